@@ -25,7 +25,7 @@ async fn main() -> Result<(), BoxError> {
     }
     let adapter = McpAdapter::builder(server)
         .person(Agreeable)
-        .on_sign_in(|_, page| _ = crewtest::browse(page))
+        .on_sign_in(|page| _ = crewtest::browse(&page.url))
         .connect()
         .await?;
 

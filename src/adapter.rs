@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crewcore::context::{RunContext, host_of};
-use crewcore::plan::expand::{Expander, Server};
+use crewcore::plan::expand::Expander;
+use crewcore::plan::server::Server;
 use crewcore::plan::{Source, check_server};
 use crewcore::problem::verdict;
 use crewcore::report::{Listener, Report};
@@ -152,7 +153,7 @@ impl McpAdapterBuilder {
     }
 
     /// As [`RuntimeBuilder::on_sign_in`](crate::RuntimeBuilder::on_sign_in).
-    pub fn on_sign_in(mut self, show: impl Fn(&str, &str) + Send + Sync + 'static) -> Self {
+    pub fn on_sign_in(mut self, show: impl Fn(&crate::SignIn) + Send + Sync + 'static) -> Self {
         self.audience.browser = Some(Arc::new(show));
         self
     }

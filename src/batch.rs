@@ -30,14 +30,14 @@ const LOOKAHEAD: usize = 8;
 /// ```
 #[must_use = "a batch does nothing until it is awaited"]
 pub struct Batch {
-    waiting: Option<Box<dyn Iterator<Item = Kickoff> + Send>>,
+    waiting: Option<BoxStream<'static, Kickoff>>,
     concurrency: usize,
     running: Option<BoxStream<'static, Result<CrewOutput>>>,
 }
 
 impl Batch {
-    pub(crate) fn new(kickoffs: impl Iterator<Item = Kickoff> + Send + 'static) -> Self {
-        Self { waiting: Some(Box::new(kickoffs)), concurrency: DEFAULT_CONCURRENCY, running: None }
+    pub(crate) fn new(kickoffs: impl Stream<Item = Kickoff> + Send + 'static) -> Self {
+        Self { waiting: Some(kickoffs.boxed()), concurrency: DEFAULT_CONCURRENCY, running: None }
     }
 
     /// How many runs are in flight at once: at least 1. Default: 4.
@@ -47,7 +47,7 @@ impl Batch {
 
     /// Passes each kickoff through `adjust`, to give it a listener, state or a way to cancel it.
     pub fn each(self, adjust: impl FnMut(Kickoff) -> Kickoff + Send + 'static) -> Self {
-        Self { waiting: self.waiting.map(|kickoffs| Box::new(kickoffs.map(adjust)) as Box<_>), ..self }
+        Self { waiting: self.waiting.map(|kickoffs| kickoffs.map(adjust).boxed()), ..self }
     }
 
     /// The next outcome, or `None` after the last.
@@ -64,7 +64,7 @@ impl Stream for Batch {
             let slots = Arc::new(Semaphore::new(self.concurrency));
             let runs =
                 kickoffs.map(move |kickoff| slots.clone().acquire_owned().then(|slot| kickoff.inspect(|_| drop(slot))));
-            self.running = Some(futures::stream::iter(runs).buffered(self.concurrency * LOOKAHEAD).boxed());
+            self.running = Some(runs.buffered(self.concurrency * LOOKAHEAD).boxed());
         }
         self.running.as_mut().map_or(Poll::Ready(None), |running| running.poll_next_unpin(context))
     }

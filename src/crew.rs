@@ -85,7 +85,7 @@ impl Crew {
         I: IntoIterator<Item: Serialize, IntoIter: Send + 'static>,
     {
         let crew = self.clone();
-        Batch::new(inputs.into_iter().map(move |inputs| crew.kickoff(inputs)))
+        Batch::new(futures::stream::iter(inputs.into_iter().map(move |inputs| crew.kickoff(inputs))))
     }
 
     /// The crew's name.

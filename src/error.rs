@@ -97,6 +97,7 @@ impl Error {
     }
 }
 
+#[doc(hidden)]
 impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
         Self::Config(problem.into())

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use crewcore::BoxError;
 use crewcore::context::RunContext;
 use crewcore::effects::{Hook, TaskBrief};
+use crewcore::failure::{Failure, refusal};
 use crewcore::guard::guarded;
 use crewcore::model::{ModelReply, ModelRequest, ToolCall};
 use crewcore::output::CrewOutput;
@@ -40,12 +41,12 @@ pub type HookResult = Result<(), BoxError>;
 #[allow(unused_variables)]
 pub trait Hooks: Send + Sync {
     /// Before the inputs are filled in. The crew's defaults are among them.
-    async fn before_kickoff(&self, inputs: &mut Inputs) -> HookResult {
+    async fn before_kickoff(&self, context: &RunContext, inputs: &mut Inputs) -> HookResult {
         Ok(())
     }
 
     /// After a run has completed and its servers are stopped.
-    async fn after_kickoff(&self, output: &mut CrewOutput) -> HookResult {
+    async fn after_kickoff(&self, context: &RunContext, output: &mut CrewOutput) -> HookResult {
         Ok(())
     }
 
@@ -96,6 +97,28 @@ pub(crate) async fn run(all: &[Arc<dyn Hooks>], context: &RunContext, mut hook: 
     Ok(())
 }
 
-pub(crate) async fn consent(hook: impl Future<Output = HookResult>) -> Result<(), String> {
+pub(crate) async fn before_kickoff(
+    all: &[Arc<dyn Hooks>],
+    context: &RunContext,
+    inputs: &mut Inputs,
+) -> Result<(), Failure> {
+    for hooks in all {
+        consent(hooks.before_kickoff(context, inputs)).await.map_err(|reason| refusal("the kickoff", reason))?;
+    }
+    Ok(())
+}
+
+pub(crate) async fn after_kickoff(
+    all: &[Arc<dyn Hooks>],
+    context: &RunContext,
+    mut output: CrewOutput,
+) -> Result<CrewOutput, Failure> {
+    for hooks in all {
+        consent(hooks.after_kickoff(context, &mut output)).await.map_err(|reason| refusal("the output", reason))?;
+    }
+    Ok(output)
+}
+
+async fn consent(hook: impl Future<Output = HookResult>) -> Result<(), String> {
     guarded(hook).await?.map_err(|refusal| refusal.to_string())
 }

@@ -46,7 +46,7 @@ pub use crewcore::model::{
     Message, Model, ModelError, ModelErrorKind, ModelReply, ModelRequest, TextStream, ToolCall, ToolMessage,
 };
 pub use crewcore::output::{CrewOutput, ParseError, Status, TaskOutput, ToolCallRecord, Usage};
-pub use crewcore::person::{Approval, Elicitation, ElicitationReply, Person, Review};
+pub use crewcore::person::{Approval, Elicitation, ElicitationReply, Person, Review, SignIn};
 pub use crewcore::plan::ConditionContext;
 pub use crewcore::problem::{ConfigError, Problem};
 pub use crewcore::spec::Process;
@@ -66,11 +66,11 @@ pub use hooks::{HookResult, Hooks};
 pub use inputs::Inputs;
 #[cfg(feature = "journal")]
 pub use journal::SqliteJournal;
-pub use journal::{Resume, RunState, RunSummary};
+pub use journal::{Resume, RunSummary};
 pub use kickoff::{Events, Kickoff};
 pub use local::ModelSettings;
 pub use macros::{crew, tool, typed};
-pub use pinning::PinnedTools;
+pub use pinning::{LockedServer, LockedTools};
 pub use runtime::{Runtime, RuntimeBuilder};
 pub use serve::{HttpServer, ToolServer};
 #[cfg(feature = "temporal")]

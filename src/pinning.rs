@@ -67,28 +67,40 @@ impl Pinning {
     }
 }
 
-/// What [`Crew::pin_tools`] found.
-#[derive(Debug, Clone, Default)]
+/// What [`Crew::lock_tools`] found.
+#[derive(Debug, Clone)]
 #[non_exhaustive]
-pub struct PinnedTools {
-    /// For each server, its name and what was pinned or changed, as text for a person.
-    pub servers: Vec<(String, String)>,
+pub struct LockedTools {
+    /// Each server that is now in the file.
+    pub servers: Vec<LockedServer>,
     /// What is doubtful, such as hidden characters in a description.
     pub warnings: Vec<String>,
+}
+
+/// One server in `crew.lock`.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct LockedServer {
+    /// Its name.
+    pub name: String,
+    /// How many tools it has.
+    pub tool_count: usize,
+    /// How they differ from the file that was replaced, as indented lines for a person.
+    pub changes: Option<String>,
 }
 
 impl Crew {
     /// Writes `crew.lock` in the crew's folder, as `crew mcp lock` does. A crew that is built after this uses it.
     ///
     /// If any server cannot be reached, the file stays as it was.
-    pub async fn pin_tools(&self) -> Result<PinnedTools> {
+    pub async fn lock_tools(&self) -> Result<LockedTools> {
         crate::blocking::needs_tokio()?;
         let (crew, sources) = (&*self.0, &self.0.wiring.sources);
         let indexes: BTreeSet<_> = crew.wiring.distinct_servers().collect();
         let mut expander = Expander::new(&crew.folder.environment);
         let mut servers = expand_servers(sources, &indexes, &mut expander, &crew.folder);
-        let mut pinned = PinnedTools::default();
-        pinned.warnings.extend(verdict(expander.problems)?.iter().map(ToString::to_string));
+        let warnings = verdict(expander.problems)?.iter().map(ToString::to_string).collect();
+        let mut pinned = LockedTools { servers: Vec::new(), warnings };
         for (_, server) in &mut servers {
             (server.pins, server.required, server.offers_resources, server.shared) = (None, true, false, false);
         }
@@ -106,8 +118,8 @@ impl Crew {
             })?;
             let pins = Pins::of(&tools, &report.secrets);
             pinned.warnings.extend(hidden_text_warning(&source.label(), &pins.tools()));
-            let changes = crew.folder.pins.of(&server).and_then(|before| before.changes_in(&pins)).unwrap_or_default();
-            pinned.servers.push((server.clone(), format!("{}{changes}", crewcore::text::counted(tools.len(), "tool"))));
+            let changes = crew.folder.pins.of(&server).and_then(|before| before.changes_in(&pins));
+            pinned.servers.push(LockedServer { name: server.clone(), tool_count: tools.len(), changes });
             lockfile.servers.insert(server, pins);
         }
         let text = lockfile.to_text();

@@ -116,9 +116,9 @@ impl RuntimeBuilder {
         self
     }
 
-    /// Lets a person sign in when a server asks for OAuth. `show` is given the server's name and the page to open in a
-    /// browser on this machine, and may block. Without it, only tokens from `crew mcp login` are used.
-    pub fn on_sign_in(mut self, show: impl Fn(&str, &str) + Send + Sync + 'static) -> Self {
+    /// Lets a person sign in when a server asks for OAuth. `show` may block. Without it, only tokens from
+    /// `crew mcp login` are used.
+    pub fn on_sign_in(mut self, show: impl Fn(&crate::SignIn) + Send + Sync + 'static) -> Self {
         self.browser = Some(Arc::new(show));
         self
     }

@@ -44,6 +44,7 @@ async fn dispatch(command: Command) -> Exit {
         Command::Check(check) => commands::check::check(&check),
         Command::New(new) => commands::new::new(&new),
         Command::Serve(serve) => interrupt::or(commands::serve::crew(serve)).await,
+        Command::Completions { shell } => commands::completions::completions(shell),
         Command::Schema { file } => commands::schema::schema(file),
         Command::Mcp(McpCommand::List { dir, json }) => interrupt::or(commands::mcp_list::list(&dir, json)).await,
         Command::Mcp(McpCommand::Call(call)) => interrupt::or(commands::mcp_call::call(&call)).await,

@@ -26,8 +26,8 @@ impl RunContext {
         &self.run_id
     }
 
-    /// The name of the task in hand.
-    pub fn task(&self) -> &str {
+    /// The name of the task in hand. It and the agent's are also empty before and after a kickoff.
+    pub fn task_name(&self) -> &str {
         &self.task
     }
 

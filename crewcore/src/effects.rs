@@ -36,7 +36,7 @@ pub trait Effects {
     /// One model turn, retried if need be. Streamed text goes straight to the listeners.
     async fn call_model(&self, id: &EffectId, request: &CallModel<'_>) -> Result<ModelReply, ModelError>;
 
-    /// One tool call. It is never sent twice.
+    /// One tool call. It is sent again only if it is `safe_to_repeat`, or a person says so.
     async fn call_tool(&self, id: &EffectId, request: &CallTool<'_>) -> ToolOutcome;
 
     /// Lets the crew's hooks see and change what `hook` holds. An error is a refusal.
@@ -62,7 +62,7 @@ pub trait Effects {
     async fn write_output(&self, id: &EffectId, request: &WriteOutput<'_>) -> Result<(), String>;
 
     /// The local date and time.
-    async fn now(&self, id: &EffectId) -> jiff::Zoned;
+    async fn now(&self, id: &EffectId) -> jiff::ZonedDateTime;
 
     /// `value`, or what it was the first time. It is for what depends on how far concurrent tasks have come.
     async fn settle<T: Serialize + DeserializeOwned>(&self, id: &EffectId, value: T) -> T;
@@ -93,8 +93,18 @@ impl EffectId {
 }
 
 /// The turn or the call that the step with this id prepares for.
-pub fn parent_of(id: &EffectId) -> &str {
-    id.0.rsplit_once('/').map_or("", |(parent, _)| parent)
+pub fn parent_of(id: &str) -> &str {
+    id.rsplit_once('/').map_or("", |(parent, _)| parent)
+}
+
+/// Whether the turn or the call that the step with this id prepares for is among the steps that were made.
+pub fn has_passed(id: &str, was_made: impl Fn(&str) -> bool) -> bool {
+    was_made(parent_of(id)) || was_made(&format!("{}/model", parent_of(id)))
+}
+
+/// Whether a model answered to the list of tools with this id. If not it is fetched again: a server may have been mended.
+pub fn was_answered(list: &str, was_made: impl Fn(&str) -> bool) -> bool {
+    ["model", "turn:1/model"].iter().any(|turn| was_made(&format!("{}/{turn}", parent_of(list))))
 }
 
 /// The task, or the item of one, that the step with this id belongs to.

@@ -105,7 +105,7 @@ pub enum Failure {
         /// The task's name.
         task: String,
     },
-    /// A task's `condition`, `for_each` or `require_tool_use` could not be applied.
+    /// A task's setting, such as `condition`, `for_each` or `cite_sources`, could not be applied.
     #[error("task `{task}`: its `{setting}` cannot be applied: {reason}")]
     #[non_exhaustive]
     Inapplicable {

@@ -63,8 +63,15 @@ pub enum QuestionKind {
     UnknownOutcome,
 }
 
-/// A question with neither a call nor an answer in it yet.
-pub fn question(id: &EffectId, kind: QuestionKind, scope: Scope<'_>) -> Question {
+pub fn about_call(id: &EffectId, kind: QuestionKind, scope: Scope<'_>, tool: &str, arguments: &Value) -> Question {
+    Question { tool: Some(tool.to_owned()), arguments: arguments.clone(), ..question(id, kind, scope) }
+}
+
+pub fn about_answer(id: &EffectId, scope: Scope<'_>, answer: &str) -> Question {
+    Question { answer: Some(answer.to_owned()), ..question(id, QuestionKind::Review, scope) }
+}
+
+fn question(id: &EffectId, kind: QuestionKind, scope: Scope<'_>) -> Question {
     let (id, task, agent) = (id.as_str().to_owned(), scope.task.to_owned(), scope.role.to_owned());
     Question { id, kind, task, agent, tool: None, arguments: Value::Null, answer: None }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::problem::{Place, Problem};
 use crate::secrets::Secrets;
-use crate::text::{excerpt, head, is_hidden};
+use crate::text::{excerpt, head, spelt_out};
 use crate::tools::ToolDefinition;
 
 pub const FILE_NAME: &str = "crew.lock";
@@ -124,7 +124,6 @@ impl Pin {
     }
 }
 
-/// The start of `text`, with whatever a reader would not see spelt out.
 fn visible(text: &str) -> String {
-    head(text, 1000).chars().map(|c| if is_hidden(c) { c.escape_unicode().to_string() } else { c.into() }).collect()
+    spelt_out(head(text, 1000))
 }

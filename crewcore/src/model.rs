@@ -27,6 +27,13 @@ impl<M: Model + ?Sized> Model for Arc<M> {
     }
 }
 
+#[async_trait]
+impl<M: Model + ?Sized> Model for Box<M> {
+    async fn complete(&self, request: &ModelRequest, stream: &TextStream<'_>) -> Result<ModelReply, ModelError> {
+        (**self).complete(request, stream).await
+    }
+}
+
 /// Takes a reply's text piece by piece, while the model writes it.
 pub struct TextStream<'a> {
     receive: &'a (dyn Fn(&str) + Sync),

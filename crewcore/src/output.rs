@@ -61,7 +61,7 @@ impl fmt::Display for CrewOutput {
     }
 }
 
-/// How a run ended.
+/// How a run stands. A kickoff ends in one of the first four, and the rest are seen only from outside it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -75,6 +75,12 @@ pub enum Status {
     Paused,
     /// The caller stopped the run.
     Cancelled,
+    /// Some process is at work on it.
+    Running,
+    /// Its process died, or dropped it.
+    Interrupted,
+    /// It is damaged, or of a later version.
+    Unreadable,
 }
 
 /// The result of one task.

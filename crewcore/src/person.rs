@@ -38,7 +38,8 @@ pub enum Approval {
     /// Run it with these arguments instead.
     Edit(Map<String, Value>),
     /// Do not run it, and tell the model this.
-    Refuse(String),
+    #[serde(rename = "Refuse")] // As journals have it.
+    Deny(String),
     /// Nobody decided.
     Unanswered,
 }
@@ -48,7 +49,8 @@ pub enum Approval {
 #[non_exhaustive]
 pub enum Review {
     /// It will do.
-    Accept,
+    #[serde(rename = "Accept")] // As journals have it.
+    Approve,
     /// Send it back with this feedback.
     Revise(String),
     /// Nobody decided.
@@ -67,6 +69,20 @@ pub struct Elicitation {
     pub schema: Value,
     /// The page. Show its address, and let the user decide whether to open it.
     pub url: Option<String>,
+}
+
+/// A page at which a person can sign in to an MCP server.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct SignIn {
+    /// The server's name.
+    pub server: String,
+    /// The page, to be opened in a browser on this machine.
+    pub url: String,
+}
+
+pub fn sign_in(server: &str, url: &str) -> SignIn {
+    SignIn { server: server.to_owned(), url: url.to_owned() }
 }
 
 /// The request with these `params`, as MCP writes them.

@@ -1,4 +1,4 @@
-//! Every word that the runtime itself says to a model.
+//! What the runtime itself says to a model, but for the reasons that its checks give.
 
 mod sources;
 mod teamwork;

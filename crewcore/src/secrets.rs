@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use lazy_regex::{Regex, regex};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use url::form_urlencoded;
 
 use crate::text::digest;
@@ -81,6 +81,10 @@ impl Secrets {
         Self { known: [&more.known[..], &self.known].concat() }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.known.is_empty()
+    }
+
     pub fn scrub<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.known.iter().fold(Cow::Borrowed(text), |text, (value, stand_in)| {
             if text.contains(value) { text.replace(value, stand_in).into() } else { text }
@@ -106,6 +110,12 @@ impl Secrets {
             }
             _ => {}
         }
+    }
+
+    /// The values alone, since the inputs' names are what placeholders look for.
+    pub fn scrub_inputs(&self, mut inputs: Map<String, Value>) -> Map<String, Value> {
+        inputs.values_mut().for_each(|input| self.scrub_json(input));
+        inputs
     }
 
     /// Takes from streamed text what is safe to show, leaving an end that may be the start of a secret.
@@ -135,7 +145,7 @@ pub fn unrestored(value: &Value, nonce: &str) -> Option<String> {
 }
 
 /// Whether a flag such as `--api-key` introduces a secret.
-pub fn is_secret_flag(argument: &str) -> bool {
+pub(crate) fn is_secret_flag(argument: &str) -> bool {
     let flag = argument.split('=').next().unwrap_or_default().to_lowercase();
     let words = ["key", "token", "secret", "pass", "auth", "credential", "bearer", "header"];
     (flag.starts_with('-') || argument.contains('=')) && words.iter().any(|word| flag.contains(word))

@@ -4,9 +4,25 @@ use std::error::Error;
 
 use sha2::{Digest, Sha256};
 
+const LIKELY: f64 = 0.8;
+
 /// The first `limit` characters of `text`.
 pub fn head(text: &str, limit: usize) -> &str {
+    if text.len() <= limit {
+        return text;
+    }
     text.char_indices().nth(limit).map_or(text, |(end, _)| &text[..end])
+}
+
+/// Whether `text` has at most `limit` characters.
+pub(crate) fn fits(text: &str, limit: usize) -> bool {
+    head(text, limit).len() == text.len()
+}
+
+/// The first of `stem`, `stem_2`, `stem_3` and so on that is free.
+pub fn free_name(stem: &str, mut is_free: impl FnMut(&str) -> bool) -> String {
+    let mut names = (1..).map(|count| if count == 1 { stem.to_owned() } else { format!("{stem}_{count}") });
+    names.find(|name| is_free(name)).unwrap_or_default()
 }
 
 /// `text` on one line, cut to `limit` characters.
@@ -47,24 +63,34 @@ pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>, 
     by_likeness(wanted, candidates).into_iter().take(count).map(|(_, name)| name).collect()
 }
 
+/// The candidate that `wanted` is probably a misspelling of.
+pub(crate) fn likely<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    by_likeness(wanted, candidates).first().filter(|(likeness, _)| *likeness > LIKELY).map(|(_, name)| *name)
+}
+
 /// The fix for a name that matches nothing: the likely spelling, else the choices, else `otherwise`.
 pub fn suggest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>, otherwise: &str) -> String {
     match by_likeness(wanted, candidates).as_slice() {
         [] => otherwise.to_owned(),
-        [(likeness, name), ..] if *likeness > 0.8 => format!("did you mean `{name}`?"),
+        [(likeness, name), ..] if *likeness > LIKELY => format!("did you mean `{name}`?"),
         ranked => format!("{otherwise}, or use one of {}", quoted(ranked.iter().take(12).map(|(_, name)| name))),
     }
 }
 
 /// Whether a model reads `character` although a person would not see it. Joiners, which scripts need, do not count.
-pub fn is_hidden(character: char) -> bool {
+pub(crate) fn is_hidden(character: char) -> bool {
     matches!(character,
         '\u{200B}' | '\u{202A}'..='\u{202E}' | '\u{2060}'..='\u{2069}' | '\u{FEFF}' | '\u{E0000}'..='\u{E01EF}')
         || (character.is_control() && !character.is_ascii_whitespace())
 }
 
+/// `text`, with whatever a reader would not see spelt out.
+pub fn spelt_out(text: &str) -> String {
+    text.chars().map(|c| if is_hidden(c) { c.escape_unicode().to_string() } else { c.into() }).collect()
+}
+
 /// Whether `character` is of a script whose words cannot be told apart by spaces, so that each counts as a word.
-pub fn stands_alone(character: char) -> bool {
+pub(crate) fn stands_alone(character: char) -> bool {
     matches!(character,
         '\u{E00}'..='\u{109F}' | '\u{1780}'..='\u{17FF}' | '\u{2E80}'..='\u{D7AF}' | '\u{20000}'..='\u{323AF}')
 }

@@ -1,14 +1,21 @@
 //! One request to a hosted model, in any wire format.
 
 use std::io;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::Bytes;
+use crewcore::lock;
 use crewcore::model::{Model, ModelError, ModelErrorKind, ModelReply, ModelRequest, TextStream};
+use crewcore::tools::ToolDefinition;
 use crewhttp::{Clients, Fault, Obstacle, media_type, read_body};
 use futures::{StreamExt, TryStreamExt};
 use reqwest::Response;
+use reqwest::header::CONTENT_TYPE;
+use serde::Serialize;
 use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 use tokio_util::io::StreamReader;
 
@@ -22,8 +29,18 @@ const MAX_REPLY_BYTES: usize = 64 * 1024 * 1024;
 const LINGER: Duration = Duration::from_millis(50);
 
 pub(crate) struct HostedModel {
-    pub settings: Settings,
-    pub clients: Clients,
+    settings: Settings,
+    clients: Clients,
+    /// The tools of the last request, and their declarations, which most turns send unchanged.
+    declared: Mutex<Option<(Vec<ToolDefinition>, Box<RawValue>)>>,
+}
+
+#[derive(Serialize)]
+struct Body<'a, Rest> {
+    #[serde(flatten)]
+    rest: Rest,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tools: Option<&'a RawValue>,
 }
 
 #[async_trait]
@@ -33,35 +50,52 @@ impl Model for HostedModel {
             return Err(error);
         }
         let request = images::fit(request, self.settings.has_vision);
-        match self.attempt(&request, stream).await {
-            // Structured output and vision differ from model to model, and a request is of use without either: the
-            // prompt holds the schema too, and a result's text describes its images.
-            Err(error)
-                if error.kind == ModelErrorKind::Rejected
-                    && (request.output_schema.is_some() || images::any(&request)) =>
-            {
-                let mut plain = images::fit(&request, false).into_owned();
-                plain.output_schema = None;
-                self.attempt(&plain, stream).await
-            }
-            outcome => outcome,
-        }
-    }
-}
-
-impl HostedModel {
-    async fn attempt(&self, request: &ModelRequest, stream: &TextStream<'_>) -> Result<ModelReply, ModelError> {
         let exchange = async {
             match self.settings.provider.format {
-                Format::ChatCompletions => self.exchange::<ChatCompletions>(request, stream).await,
-                Format::Anthropic => self.exchange::<Anthropic>(request, stream).await,
-                Format::Gemini => self.exchange::<Gemini>(request, stream).await,
-                Format::Ollama => self.exchange::<Ollama>(request, stream).await,
+                Format::ChatCompletions => self.exchange::<ChatCompletions>(&request, stream).await,
+                Format::Anthropic => self.exchange::<Anthropic>(&request, stream).await,
+                Format::Gemini => self.exchange::<Gemini>(&request, stream).await,
+                Format::Ollama => self.exchange::<Ollama>(&request, stream).await,
             }
         };
         let limit = self.settings.timeout;
         tokio::time::timeout(limit, exchange).await.unwrap_or_else(|_| {
             Err(self.error(ModelErrorKind::Transient, &format!("no whole reply within {limit:?}; raise its `timeout`")))
+        })
+    }
+}
+
+impl HostedModel {
+    pub fn new(settings: Settings, clients: Clients) -> Self {
+        Self { settings, clients, declared: Mutex::default() }
+    }
+
+    fn body<W: Wire>(&self, request: &ModelRequest) -> Bytes {
+        let (tools, mut declared) = (W::tools(request), lock(&self.declared));
+        if declared.as_ref().map_or(&[][..], |(known, _)| known) != tools {
+            let declarations = to_raw_value(&W::declare(tools)).ok().filter(|_| !tools.is_empty());
+            *declared = declarations.map(|declarations| (tools.to_vec(), declarations));
+        }
+        let body = Body { rest: W::body(&self.settings, request), tools: declared.as_ref().map(|(_, json)| &**json) };
+        serde_json::to_vec(&body).unwrap_or_default().into()
+    }
+
+    /// The outer error is a fault on the way, and the inner one the provider's refusal.
+    async fn post(&self, body: Bytes) -> Result<Result<Response, ModelError>, ModelError> {
+        let Settings { url, headers, .. } = &self.settings;
+        let client = self.clients.for_url(url).map_err(|fault| self.failed(&fault))?;
+        let post = || {
+            let request = client.post(url.clone()).header(CONTENT_TYPE, "application/json");
+            request.headers(headers.clone()).body(body.clone()).send()
+        };
+        let response = match post().await {
+            // The server had closed the kept connection, as llama.cpp does after a stream. That is worth no warning.
+            Err(error) if error.is_request() && !error.is_connect() => post().await,
+            outcome => outcome,
+        };
+        Ok(match response.map_err(|error| self.failed(&error.into()))? {
+            response if response.status().is_success() => Ok(response),
+            response => Err(refusal::of_response(&self.settings, response).await),
         })
     }
 
@@ -71,18 +105,19 @@ impl HostedModel {
         stream: &TextStream<'_>,
     ) -> Result<ModelReply, ModelError> {
         let settings = &self.settings;
-        let client = self.clients.for_url(&settings.url).map_err(|fault| self.failed(&fault))?;
-        let body = W::body(settings, request);
-        let post = || client.post(settings.url.clone()).json(&body).headers(settings.headers.clone()).send();
-        let response = match post().await {
-            // The server had closed the kept connection, as llama.cpp does after a stream. That is worth no warning.
-            Err(error) if error.is_request() && !error.is_connect() => post().await,
-            outcome => outcome,
+        let response = match self.post(self.body::<W>(request)).await? {
+            // Structured output and vision differ from model to model, and a request is of use without either: the
+            // prompt holds the schema too, and a result's text describes its images.
+            Err(error)
+                if error.kind == ModelErrorKind::Rejected
+                    && (request.output_schema.is_some() || images::any(request)) =>
+            {
+                let mut plain = images::fit(request, false).into_owned();
+                plain.output_schema = None;
+                self.post(self.body::<W>(&plain)).await??
+            }
+            outcome => outcome?,
         };
-        let response = response.map_err(|error| self.failed(&error.into()))?;
-        if !response.status().is_success() {
-            return Err(refusal::of_response(settings, response).await);
-        }
         let mut wire = W::default();
         let frames = self.read_frames(response, |frame| wire.read(frame, stream)).await?;
         match wire.finish() {

@@ -29,5 +29,5 @@ pub use providers::{check_provider, context_window, local_name};
 /// The model that `spec` names. Nothing is contacted yet; what is missing goes to the expander's problems.
 pub fn hosted(spec: &Located<LlmSpec>, expander: &mut Expander<'_>, clients: &Clients) -> Option<Arc<dyn Model>> {
     let settings = settings::Settings::new(spec, expander)?;
-    Some(Arc::new(exchange::HostedModel { settings, clients: clients.clone() }))
+    Some(Arc::new(exchange::HostedModel::new(settings, clients.clone())))
 }

@@ -31,6 +31,11 @@ pub(crate) fn parameters(schema: &Value) -> Value {
     schema
 }
 
+/// A tool's parameters with no references.
+pub(crate) fn flat_parameters(schema: &Value) -> Value {
+    inlined(&parameters(schema))
+}
+
 /// The schema with its references written out, for providers that follow none. A cycle ends in "any value".
 pub(crate) fn inlined(schema: &Value) -> Value {
     let mut root = schema.clone();

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use crewcore::context::RunContext;
 use crewcore::failure::Failure;
 use crewcore::lock;
-use crewcore::plan::expand::{Server, ServerKey};
+use crewcore::plan::server::{Server, ServerKey};
 use crewcore::report::Report;
 use crewcore::run::join_in_order;
 use crewcore::spec::Material;

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crewcore::lock;
-use crewcore::plan::expand::Server;
+use crewcore::plan::server::Server;
 use crewcore::report::Report;
 use crewcore::tools::ToolDefinition;
 use tokio::time::Instant;

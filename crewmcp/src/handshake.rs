@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crewcore::plan::expand::{self, Server, Target};
+use crewcore::plan::server::{self, Server, Target};
 use crewcore::secrets::Secrets;
 use crewcore::spec::Transport;
 use crewcore::text::excerpt;
@@ -88,7 +88,7 @@ impl Handshake<'_> {
         }
     }
 
-    async fn start(&self, target: &expand::Process) -> Result<Session, Trouble> {
+    async fn start(&self, target: &server::Process) -> Result<Session, Trouble> {
         let (started, limit) = (Instant::now(), self.server.connect_timeout);
         let mut first_refusal = None;
         for mode in self.modes() {

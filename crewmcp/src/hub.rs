@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use crewcore::lock;
-use crewcore::plan::expand::{Server, ServerKey};
+use crewcore::plan::server::{Server, ServerKey};
 use crewcore::run::join_in_order;
 use crewcore::tools::ToolDefinition;
 use crewhttp::Clients;

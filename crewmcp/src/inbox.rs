@@ -1,6 +1,6 @@
 //! Every message from a server passes through here, whatever its transport.
 //!
-//! rmcp fails a whole list or result for one part that it cannot read, so such parts are mended first.
+//! rmcp fails a whole list for one tool that it cannot read, so such tools are mended first.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -9,12 +9,11 @@ use std::time::{Duration, Instant};
 use crewcore::lock;
 use crewcore::secrets::Secrets;
 use rmcp::ErrorData;
-use rmcp::model::{ContentBlock, ErrorCode, RequestId, ServerJsonRpcMessage, Tool};
+use rmcp::model::{CustomResult, ErrorCode, RequestId, ServerJsonRpcMessage, ServerResult, Tool};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use crate::content;
 use crate::switchboard::Switchboard;
 
 /// Marks the error that stands in for a reply that never came or could not be read.
@@ -71,10 +70,12 @@ impl Inbox {
                 return None;
             }
         }
-        if let Some(Value::Object(result)) = message.get_mut("result") {
-            result.get_mut("tools").and_then(Value::as_array_mut).into_iter().flatten().for_each(mend_tool);
-            result.get_mut("content").and_then(Value::as_array_mut).into_iter().flatten().for_each(mend_block);
+        // We read a tool's result ourselves, and trying it against each of rmcp's types takes longer than the call.
+        if let (true, Ok(id)) = (message["result"]["content"].is_array(), RequestId::deserialize(&message["id"])) {
+            let result = ServerResult::CustomResult(CustomResult::new(message["result"].take()));
+            return Some(ServerJsonRpcMessage::response(result, id));
         }
+        message.pointer_mut("/result/tools").and_then(Value::as_array_mut).into_iter().flatten().for_each(mend_tool);
         serde_json::from_value(message).map_or_else(|error| unreadable(text, &error), Some)
     }
 
@@ -117,14 +118,5 @@ fn mend_tool(tool: &mut Value) {
         let name = tool["name"].as_str().unwrap_or_default();
         let annotations = tool["annotations"]["readOnlyHint"].as_bool().map(|hint| json!({ "readOnlyHint": hint }));
         *tool = json!({ "name": name, "description": tool["description"].as_str(), "inputSchema": schema, "annotations": annotations });
-    }
-}
-
-fn mend_block(block: &mut Value) {
-    if let Some(fields) = block.as_object_mut() {
-        fields.retain(|key, _| key != "annotations" && key != "_meta");
-    }
-    if ContentBlock::deserialize(&*block).is_err() {
-        *block = json!({ "type": "text", "text": content::describe(block) });
     }
 }

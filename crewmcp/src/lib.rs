@@ -1,8 +1,8 @@
-//! The MCP client: transports, connections, and the adapter that owns them for one kickoff.
+//! MCP: transports, connections, the adapter that owns them for one kickoff, OAuth, and serving.
 //!
 //! This crate is one of crewkit's insides and may change in any release. Depend on `crewkit`.
 //!
-//! From the outside in: a [`Hub`] lives as long as a runtime and makes an [`Adapter`] for each kickoff. The adapter
+//! From the outside in: a [`Hub`] lives as long as a runtime, and an [`Adapter`] as long as a kickoff. The adapter
 //! keeps one connection for each server. A connection starts a session when one is needed, and again if it ends. A
 //! session is rmcp's client on one of our transports. What a server sends in the middle of a request goes through the
 //! switchboard to whoever made that request.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crewcore::context::RunContext;
-use crewcore::plan::expand::Server;
+use crewcore::plan::server::Server;
 use crewcore::tools::ToolDefinition;
 use rmcp::model::ErrorCode;
 use serde_json::{Map, Value};

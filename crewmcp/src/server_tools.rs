@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use crewcore::context::RunContext;
 use crewcore::failure::{Failure, server_unavailable, tools_changed};
 use crewcore::lockfile::Pins;
-use crewcore::plan::expand::Server;
+use crewcore::plan::server::Server;
 use crewcore::prompts::{self, LIST_RESOURCES, READ_RESOURCE};
 use crewcore::report::Report;
 use crewcore::spec::{Material, Transport};

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use crewcore::context::{Depth, RunContext, host_of};
 use crewcore::lock;
-use crewcore::plan::expand::Server;
+use crewcore::plan::server::Server;
 use crewcore::spec::Transport;
 use futures::FutureExt;
 use rmcp::model::{
-    CancelledNotificationParam, ClientRequest, CustomRequest, ProtocolVersion, RequestId, SubscriptionFilter,
+    CancelledNotificationParam, ClientRequest, CustomRequest, ProtocolVersion, RequestId, ServerResult,
+    SubscriptionFilter,
 };
 use rmcp::service::{PeerRequestOptions, RunningService};
 use rmcp::{ErrorData, Peer, RoleClient, ServiceError};
@@ -143,6 +144,7 @@ impl Session {
         };
         pending.id = None;
         match outcome {
+            Ok(ServerResult::CustomResult(result)) => Ok(result.0),
             Ok(result) => Ok(serde_json::to_value(result).unwrap_or_default()),
             Err(error) => Err(self.trouble(method, error).await),
         }

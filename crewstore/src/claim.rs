@@ -19,12 +19,12 @@ pub(crate) struct Claim {
 impl Claim {
     pub fn take(folder: &Path, run: &str) -> Result<Self, Fault> {
         let path = lock_file(folder, run);
-        let lock = private_file(&path)?;
         for pause in PATIENCE {
             std::thread::sleep(pause);
+            let lock = private_file(&path)?;
             match lock.try_lock() {
-                Ok(()) => return Ok(Self { path, _lock: lock }),
-                Err(TryLockError::WouldBlock) => {}
+                Ok(()) if !was_removed(&lock) => return Ok(Self { path, _lock: lock }),
+                Ok(()) | Err(TryLockError::WouldBlock) => {}
                 Err(TryLockError::Error(error)) => return Err(error.into()),
             }
         }
@@ -40,6 +40,17 @@ impl Drop for Claim {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }
+}
+
+/// Its last holder removes it, and a lock on it would then keep nobody out.
+#[cfg(unix)]
+fn was_removed(file: &File) -> bool {
+    file.metadata().is_ok_and(|metadata| std::os::unix::fs::MetadataExt::nlink(&metadata) == 0)
+}
+
+#[cfg(not(unix))]
+fn was_removed(_: &File) -> bool {
+    false
 }
 
 fn lock_file(folder: &Path, run: &str) -> PathBuf {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crewcore::lock;
+use crewcore::secrets::unrestored;
 use serde_json::Value;
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
@@ -50,8 +51,9 @@ impl Hosts {
         if let Some((opened, _)) = lock(&self.desks).get(&run_id).filter(|(_, inbox)| !inbox.is_closed()) {
             return Ok((opened.clone(), Vec::new()));
         }
-        let (masks, mut inputs) = (self.workshop.secrets().marked(&order.nonce), order.inputs);
-        inputs.values_mut().for_each(|input| masks.reversed().scrub_json(input));
+        let masks = self.workshop.secrets().marked(&order.nonce);
+        let inputs = masks.reversed().scrub_inputs(order.inputs);
+        unrestored(&inputs.clone().into(), &order.nonce).map_or(Ok(()), Err)?;
         let ((greeting, greeted), (letters, inbox)) = (oneshot::channel(), mpsc::unbounded_channel());
         let desk = Desk {
             run_id: run_id.clone(),

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, SystemTime};
 
 use crewcore::text::root_cause;
-use futures::TryStreamExt;
+use futures::future::ready;
+use futures::{Stream, TryStreamExt};
 use serde_json::Value;
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
 use temporalio_client::errors::{WorkflowGetResultError, WorkflowInteractionError, WorkflowQueryError};
@@ -15,6 +16,7 @@ use temporalio_client::{
 use temporalio_common::MemoValues;
 use temporalio_common::envconfig::load_client_config_profile;
 use temporalio_common::error::IncomingError;
+use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 
 use crate::memory::Page;
 use crate::wire::{self, Ending, MAX_PAYLOAD_BYTES, Order, Progress, too_large};
@@ -162,6 +164,34 @@ impl Client {
         Ok(ending.ok_or_else(|| {
             format!("the run {run_id} was ended by Temporal or its operator, and left no output\n  fix: resume it")
         }))
+    }
+
+    /// What the run's latest execution was started with.
+    pub async fn order(&self, run: &Listed) -> Result<Order, String> {
+        let input = match self.events(run).try_next().await? {
+            Some(Attributes::WorkflowExecutionStartedEventAttributes(start)) => start.input,
+            _ => None,
+        };
+        let input = input.and_then(|input| input.payloads.into_iter().next()).unwrap_or_default();
+        serde_json::from_slice(&input.data).map_err(|error| refused("give the input of a crew's run", &error))
+    }
+
+    /// Whether the latest execution got past reading the steps of the one before it, and so holds them all.
+    pub async fn has_begun(&self, run: &Listed) -> Result<bool, String> {
+        let is_work = |event| match event {
+            Attributes::ActivityTaskScheduledEventAttributes(activity) => {
+                ready(activity.activity_type.is_some_and(|kind| kind.name != "recall"))
+            }
+            _ => ready(false),
+        };
+        self.events(run).try_any(is_work).await
+    }
+
+    fn events(&self, run: &Listed) -> impl Stream<Item = Result<Attributes, String>> + Unpin {
+        let history = self.handle(&run.run_id, Some(run.execution.clone())).fetch_history(Default::default());
+        history
+            .map_err(|error| refused("give the run's history", &error))
+            .try_filter_map(|event| ready(Ok(event.attributes)))
     }
 
     /// In the form that [`crate::replay`] takes, which is the SDK's own and not the command line's.

@@ -75,16 +75,14 @@ impl Desk {
 
     /// Serves until the run closes it or the worker does. Either drops the errands in hand, which cancels them.
     pub async fn serve(mut self, plan: &Plan, hosted: &impl Hosted) {
-        let mut inputs = plan.inputs.clone();
-        inputs.values_mut().for_each(|input| self.masks.scrub_json(input));
         let opened = Opened {
             queue: self.queue,
             session: uuid::Uuid::new_v4().to_string(),
-            windows: plan.agents.iter().filter_map(|agent| Some((agent.name.clone(), agent.context_window?))).collect(),
-            utc_offset: jiff::Zoned::now().offset().seconds(),
+            windows: plan.context_windows(),
+            utc_offset: jiff::ZonedDateTime::now().offset().seconds(),
             limits: plan.limits,
             has_hooks: plan.has_hooks,
-            inputs,
+            inputs: self.masks.scrub_inputs(plan.inputs.clone()),
         };
         let clerk = Clerk {
             hosted,

@@ -8,7 +8,7 @@ use crewcore::effects::{
 };
 use crewcore::event::Event;
 use crewcore::failure::{Failure, on_temporal};
-use crewcore::journal::{Question, QuestionKind, question};
+use crewcore::journal::{Question, QuestionKind, about_answer, about_call};
 use crewcore::model::{ModelError, ModelReply, ToolCall};
 use crewcore::output::TaskOutput;
 use crewcore::person::{Approval, Review};
@@ -79,12 +79,6 @@ impl Dispatch<'_> {
             }
         }
     }
-}
-
-fn about_call(id: &EffectId, kind: QuestionKind, scope: Scope<'_>, tool: &str, arguments: &Value) -> Question {
-    let mut question = question(id, kind, scope);
-    (question.tool, question.arguments) = (Some(tool.to_owned()), arguments.clone());
-    question
 }
 
 impl Effects for Dispatch<'_> {
@@ -208,8 +202,7 @@ impl Effects for Dispatch<'_> {
     }
 
     async fn ask_review(&self, id: &EffectId, scope: Scope<'_>, answer: &str) -> Review {
-        let mut question = question(id, QuestionKind::Review, scope);
-        question.answer = Some(answer.to_owned());
+        let question = about_answer(id, scope, answer);
         self.decision(id, question).await
     }
 
@@ -228,10 +221,10 @@ impl Effects for Dispatch<'_> {
         self.once(id, Scope::default(), work, Result::is_err).await
     }
 
-    async fn now(&self, id: &EffectId) -> jiff::Zoned {
+    async fn now(&self, id: &EffectId) -> jiff::ZonedDateTime {
         let time = self.ctx.workflow_time().and_then(|time| jiff::Timestamp::try_from(time).ok()).unwrap_or_default();
         let offset = jiff::tz::Offset::from_seconds(self.host().utc_offset).unwrap_or(jiff::tz::Offset::UTC);
-        self.settle(id, time.to_zoned(offset.to_time_zone())).await
+        self.settle(id, time.to_zoned_datetime(offset.to_time_zone())).await
     }
 
     async fn settle<T: Serialize + DeserializeOwned>(&self, id: &EffectId, value: T) -> T {

@@ -30,10 +30,12 @@ impl Identity {
             }
             (format!("the task `{name}`"), part)
         });
-        // The workflow itself decides whether to repeat a call, so that must be alike on every worker.
-        let source = |source: &Source| match source.server().filter(|server| !server.safe_to_repeat.is_empty()) {
-            Some(server) => json!([source.name, server.safe_to_repeat]),
-            None => json!(source.name),
+        // The workflow itself decides whether to ask about a call and whether to repeat it, so workers must agree on both.
+        let source = |source: &Source| match source.server() {
+            Some(server) if !server.safe_to_repeat.is_empty() || !server.require_approval.is_empty() => {
+                json!([source.name, server.safe_to_repeat, server.require_approval])
+            }
+            _ => json!(source.name),
         };
         let sources: Vec<_> = wiring.sources.iter().map(source).collect();
         let names = [Vec::from_iter(spec.agents.keys()), Vec::from_iter(spec.tasks.keys())];
@@ -71,8 +73,10 @@ impl Identity {
 fn essence(part: Value) -> Value {
     let Value::Object(mut fields) = part else { return part };
     let is_own = |key: &str| ["llm", "mcps", "tools", "verbose", "max_rpm", "max_tokens"].contains(&key);
-    let is_unset =
-        |key: &str, value: &Value| value.is_null() || *value == false || (*value == json!([]) && key != "context");
+    let is_unset = |key: &str, value: &Value| {
+        let empty_means_something = ["context", "cache", "respect_context_window"].contains(&key);
+        value.is_null() || ((*value == false || *value == json!([])) && !empty_means_something)
+    };
     fields.retain(|key, value| !is_own(key) && !is_unset(key, value));
     fields.sort_keys();
     fields.into()

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crewcore::effects::{EffectId, parent_of, unit_of};
+use crewcore::effects::{EffectId, has_passed, unit_of, was_answered};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -64,23 +64,15 @@ impl Memory {
 
     /// Whether the turn or the call that this step prepares for was made.
     pub fn has_passed(&self, id: &EffectId) -> bool {
-        let parent = parent_of(id);
-        self.steps.contains_key(parent)
-            || self.steps.contains_key(&format!("{parent}/model"))
-            || self.state.sent.contains(parent)
+        has_passed(id.as_str(), |step| self.steps.contains_key(step) || self.state.sent.contains(step))
     }
 
     /// The failure that each task stopped at gets another try, with fresh time limits.
     pub fn ready_for_retry(&mut self) {
         let last: BTreeMap<_, _> = self.steps.keys().map(|id| (unit_of(id).to_owned(), id.clone())).collect();
         self.steps.retain(|id, step| !step.failed || last.get(unit_of(id)) != Some(id));
-        // A list of tools that no model has answered to is fetched again, since a server may have been mended.
-        let is_unused = |id: &&String| {
-            let parent = id.strip_suffix("/tools");
-            parent.is_some_and(|parent| {
-                ["model", "turn:1/model"].iter().all(|turn| !self.steps.contains_key(&format!("{parent}/{turn}")))
-            })
-        };
+        let is_unused =
+            |id: &&String| id.ends_with("/tools") && !was_answered(id, |step| self.steps.contains_key(step));
         let unused: BTreeSet<_> = self.steps.keys().filter(is_unused).cloned().collect();
         self.steps.retain(|id, _| !unused.contains(id));
         self.state.limits.clear();

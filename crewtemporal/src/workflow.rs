@@ -74,7 +74,7 @@ impl CrewRun {
             Some(ending) => end(fitted(ending, &masks)),
             None => {
                 let previous = Some(Previous { execution: ctx.run_id().to_owned(), had_stopped: false });
-                let order = Order { identity: order.identity, previous, ..Order::default() };
+                let order = Order { previous, ..order };
                 match ctx.continue_as_new(order, ContinueAsNewOptions::default())? {}
             }
         }
@@ -193,16 +193,24 @@ async fn sit(
     Some(Ending::Ran { output: changed.unwrap_or_else(|| Box::new(report.conclude(failure.as_ref()))), failure })
 }
 
-/// Without secrets, and small enough to send. One that is too large is a failure, with as many of its last tasks as fit.
+/// Without secrets, and small enough to send. One that is too large keeps as many of its last tasks as fit, and is a
+/// failure unless it only waits for a person.
 fn fitted(ending: Ending, masks: &Secrets) -> Ending {
     let mut value = serde_json::json!(ending);
     masks.scrub_json(&mut value);
     let (bytes, ending) = (wire::size(&value), serde_json::from_value(value).unwrap_or(ending));
-    let Ending::Ran { output: whole, .. } = &ending else { return ending };
+    let Ending::Ran { output: whole, failure } = &ending else { return ending };
     if bytes <= MAX_PAYLOAD_BYTES {
         return ending;
     }
-    let (failure, mut output) = (too_large("the run's output", bytes), Box::new(CrewOutput::default()));
+    let mut output = Box::new(CrewOutput::default());
+    // The questions are sent three times: by themselves, in the failure, and in its text.
+    let fits = |_: &Failure| 3 * wire::size(&whole.questions) < MAX_PAYLOAD_BYTES - wire::PAGE_BYTES;
+    let pause = failure.clone().filter(|_| whole.status == Status::Paused).filter(fits);
+    if pause.is_some() {
+        (output.status, output.questions) = (Status::Paused, whole.questions.clone());
+    }
+    let failure = pause.unwrap_or_else(|| too_large("the run's output", bytes));
     (output.run_id, output.usage, output.error) = (whole.run_id.clone(), whole.usage, Some(failure.to_string()));
     output.tasks = wire::page(whole.tasks.iter().rev().filter(|task| wire::size(task) < wire::PAGE_BYTES).cloned());
     output.tasks.reverse();

@@ -4,7 +4,7 @@ use crewcore::problem::Located;
 use crewcore::spec::AgentSpec;
 use crewcore::tools::Toolset;
 
-use super::{Faults, Llm, McpServer, NameOf, slug, strings};
+use super::{Faults, Llm, McpServer, slug, strings};
 use crate::ToolRef;
 
 /// A persona, a model and tools.
@@ -168,11 +168,5 @@ impl Agent {
     pub fn cache(mut self, cache: bool) -> Self {
         self.spec.value.cache = Some(cache);
         self
-    }
-}
-
-impl NameOf<Agent> for &Agent {
-    fn name_of(&self) -> &str {
-        &self.name
     }
 }

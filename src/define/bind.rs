@@ -8,7 +8,7 @@ use crewcore::load;
 use crewcore::plan::short_name;
 use crewcore::problem::{Located, Place, Problem};
 use crewcore::spec::{
-    Builtin, Code, Condition, CrewSpec, Guardrail, McpEntry, OutputSchema, OutputSpec, ServerSpec, ToolCode, ToolSpec,
+    Builtin, Code, Condition, CrewSpec, Guardrail, OutputSchema, OutputSpec, ServerSpec, ToolCode, ToolSpec,
 };
 use crewcore::text::suggest;
 
@@ -50,22 +50,7 @@ impl Registry {
             }
             task.output_json = task.output_json.take().and_then(|output| self.bind_output(output, folder, problems));
         }
-        for agent in spec.agents.values_mut().filter(|_| self.is_lenient) {
-            let is_hosted = |entry: &mut Located<McpEntry>| match &entry.value {
-                McpEntry::Named(name) => !spec.mcp_servers.contains_key(name.split('#').next().unwrap_or_default()),
-                McpEntry::Inline(server) => {
-                    server.endpoint.url.as_ref().is_some_and(|url| url.expose().starts_with("crewai-amp:"))
-                }
-            };
-            let fault = "this names a server on CrewAI's platform, so the agent goes without it";
-            problems.extend(
-                agent
-                    .value
-                    .mcps
-                    .extract_if(.., is_hosted)
-                    .map(|entry| entry.place.warning(fault, "write the server's URL")),
-            );
-        }
+        problems.extend(spec.drop_hosted_servers());
     }
 
     fn bind_output(
@@ -92,7 +77,11 @@ impl Registry {
         let (name, known) = (&guardrail.name, self.guardrails.iter().map(|code| code.name.as_str()));
         let is_a_name = name.contains('_') && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         (is_a_name && guardrail.value.value.is_none() && !self.is_lenient).then(|| {
-            let fix = suggest(name, known, "register it in Rust with `.guardrail(…)`, or write the rule as a sentence");
+            let fix = suggest(
+                name,
+                known,
+                "register it in Rust with `.register_guardrail(…)`, or write the rule as a sentence",
+            );
             guardrail.place.error(format!("there is no guardrail function named `{name}`"), fix)
         })
     }
@@ -133,7 +122,8 @@ impl Registry {
             let fault = format!("`{name}` is a Python tool, which cannot run here, so the agent goes without it");
             return tool.place.warning(fault, load::replacements::of_tool(name));
         }
-        let otherwise = "register it in Rust with `.tool(…)` or `#[crew(tools = […])]`; an MCP server goes in `mcps`";
+        let otherwise =
+            "register it in Rust with `.register_tool(…)` or `#[crew(tools = […])]`; an MCP server goes in `mcps`";
         tool.place.error(
             format!("there is no tool named `{name}`"),
             suggest(name, self.tools.keys().map(String::as_str).chain(Builtin::NAMES), otherwise),
@@ -153,7 +143,7 @@ impl Registry {
             }
             None => {
                 let otherwise =
-                    "write a JSON Schema or the path of one, or register the type with `.output_type::<T>()`";
+                    "write a JSON Schema or the path of one, or register the type with `.register_output_type::<T>()`";
                 let fix = suggest(reference, self.types.keys().map(String::as_str), otherwise);
                 return Err(place.error(format!("there is no output type named `{reference}`"), fix));
             }

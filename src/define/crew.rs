@@ -9,7 +9,7 @@ use crewcore::load::{self, SourceFile};
 use crewcore::plan::{check_has_tasks, short_name, validate};
 use crewcore::problem::{ConfigError, Located, Place, verdict};
 use crewcore::spec::{CrewSpec, Seconds, ServerSpec};
-use crewcore::text::suggest;
+use crewcore::text::{free_name, suggest};
 use crewcore::tools::Toolset;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -124,7 +124,7 @@ impl CrewBuilder {
         let mut name = task.name;
         if task.has_default_name && self.spec.tasks.contains_key(&name) {
             self.ambiguous_tasks.insert(name.clone());
-            name = free_name(&name, |name| self.spec.tasks.contains_key(name));
+            name = free_name(&name, |name| !self.spec.tasks.contains_key(name));
         }
         load::declare("task", name, task.spec, &mut self.spec.tasks, &mut self.faults.0);
         self
@@ -170,8 +170,8 @@ impl CrewBuilder {
     #[track_caller]
     pub fn mcp_server(mut self, server: impl Into<McpServer>) -> Self {
         let mut server = server.into().declare_whole(&mut self.faults);
-        let is_taken = |name: &str| self.spec.mcp_servers.contains_key(name);
-        let name = server.value.name.take().unwrap_or_else(|| free_name(&short_name(&server.endpoint), is_taken));
+        let is_free = |name: &str| !self.spec.mcp_servers.contains_key(name);
+        let name = server.value.name.take().unwrap_or_else(|| free_name(&short_name(&server.endpoint), is_free));
         load::declare("server", name, server, &mut self.spec.mcp_servers, &mut self.faults.0);
         self
     }
@@ -213,19 +213,19 @@ impl CrewBuilder {
 
     /// Registers a tool, so that `tools:` in YAML can name it.
     #[track_caller]
-    pub fn tool(mut self, tool: impl Into<ToolRef>) -> Self {
+    pub fn register_tool(mut self, tool: impl Into<ToolRef>) -> Self {
         self.registry.add_tool(Located::here(tool.into().0), &mut self.faults.0);
         self
     }
 
     /// Registers a toolset, so that `tools:` in YAML can name it and get all its tools.
     #[track_caller]
-    pub fn toolset(self, name: impl Into<String>, toolset: impl Toolset + 'static) -> Self {
-        self.tool(ToolRef::of_toolset(name, toolset))
+    pub fn register_toolset(self, name: impl Into<String>, toolset: impl Toolset + 'static) -> Self {
+        self.register_tool(ToolRef::of_toolset(name, toolset))
     }
 
     /// Registers a type under its own name, so that `output_json:` in YAML can name it.
-    pub fn output_type<T: JsonSchema + DeserializeOwned>(mut self) -> Self {
+    pub fn register_output_type<T: JsonSchema + DeserializeOwned>(mut self) -> Self {
         self.registry.types.insert(T::schema_name().into_owned(), schema::of_answer::<T>());
         self
     }
@@ -336,11 +336,6 @@ impl CrewBuilder {
         self.faults.0.push(Place::caller().error(message, fix));
         self
     }
-}
-
-fn free_name(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let mut names = (1..).map(|count| if count == 1 { stem.to_owned() } else { format!("{stem}_{count}") });
-    names.find(|name| !is_taken(name)).unwrap_or_default()
 }
 
 impl fmt::Debug for CrewBuilder {

@@ -30,20 +30,35 @@ pub use task::Task;
 pub use tool_ref::ToolRef;
 
 /// Names an [`Agent`] or a [`Task`]: a reference to it, or its name as text.
-pub trait NameOf<T> {
-    /// The name.
-    fn name_of(&self) -> &str;
-}
+pub trait NameOf<T>: sealed::Named {}
 
-impl<T> NameOf<T> for &str {
-    fn name_of(&self) -> &str {
-        self
+impl<T> NameOf<T> for &str {}
+impl<T> NameOf<T> for &String {}
+impl<T> NameOf<T> for String {}
+impl NameOf<Agent> for &Agent {}
+impl NameOf<Task> for &Task {}
+
+mod sealed {
+    pub trait Named {
+        fn name_of(&self) -> &str;
     }
-}
 
-impl<T> NameOf<T> for String {
-    fn name_of(&self) -> &str {
-        self
+    impl<T: AsRef<str>> Named for T {
+        fn name_of(&self) -> &str {
+            self.as_ref()
+        }
+    }
+
+    impl Named for &super::Agent {
+        fn name_of(&self) -> &str {
+            &self.name
+        }
+    }
+
+    impl Named for &super::Task {
+        fn name_of(&self) -> &str {
+            &self.name
+        }
     }
 }
 

@@ -81,7 +81,7 @@ impl CrewBuilder {
     }
 
     /// Registers a function, so that `guardrail:` in YAML can name it. See [`Task::guardrail_fn`].
-    pub fn guardrail<E: Display>(
+    pub fn register_guardrail<E: Display>(
         mut self,
         name: impl Into<String>,
         check: impl Fn(&TaskOutput) -> Result<(), E> + Send + Sync + 'static,
@@ -91,7 +91,7 @@ impl CrewBuilder {
     }
 
     /// Registers a function, so that `condition:` in YAML can name it.
-    pub fn condition(
+    pub fn register_condition(
         mut self,
         name: impl Into<String>,
         holds: impl Fn(&ConditionContext<'_>) -> bool + Send + Sync + 'static,

@@ -271,6 +271,12 @@ impl McpServerHttp {
         Self { spec: ServerSpec::at_url(&url.into()), faults: Faults::default() }
     }
 
+    /// Whether to try the old SSE transport if the server refuses Streamable HTTP. Default: true.
+    pub fn sse_fallback(mut self, may_fall_back: bool) -> Self {
+        self.spec.transport = (!may_fall_back).then_some(Transport::StreamableHttp);
+        self
+    }
+
     remote_settings!();
 }
 

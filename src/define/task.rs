@@ -125,10 +125,13 @@ impl Task {
         self
     }
 
-    /// Makes the answer JSON that matches a JSON Schema.
+    /// Makes the answer JSON that matches a JSON Schema. A string is the path of one, or the name of a registered type.
     #[track_caller]
-    pub fn output_json(mut self, schema: Value) -> Self {
-        self.spec.value.output_json = Some(Located::here(OutputSpec::Schema(OutputSchema { schema, check: None })));
+    pub fn output_json(mut self, schema: impl Into<Value>) -> Self {
+        self.spec.value.output_json = Some(Located::here(match schema.into() {
+            Value::String(reference) => OutputSpec::Reference(reference),
+            schema => OutputSpec::Schema(OutputSchema { schema, check: None }),
+        }));
         self
     }
 
@@ -149,11 +152,5 @@ impl Task {
     pub fn create_directory(mut self, create: bool) -> Self {
         self.spec.value.create_directory = Some(create);
         self
-    }
-}
-
-impl NameOf<Task> for &Task {
-    fn name_of(&self) -> &str {
-        &self.name
     }
 }

@@ -5,14 +5,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crewcore::output::CrewOutput;
-use crewcore::plan::expand::{Expander, Server};
+use crewcore::plan::expand::Expander;
+use crewcore::plan::server::Server;
 use crewcore::plan::{Source, Wiring};
 use crewcore::problem::{Located, Place, Problem, as_warning, verdict};
 use crewcore::spec::{AgentSpec, CrewSpec, LlmSpec, ServerSpec};
 use crewcore::text::suggest;
+use futures::StreamExt;
 
 use crate::local::{Models, expand_servers, llm_of};
 use crate::{Batch, Crew, CrewBuilder, Error, Inputs, Kickoff, McpAdapterBuilder, Result};
+
+const LINES_AHEAD: usize = 16;
 
 /// As [`Crew::from_dir`], with `command: crew` meaning the program that is running.
 pub fn open(path: &Path) -> CrewBuilder {
@@ -42,10 +46,22 @@ pub fn as_output(error: &Error) -> CrewOutput {
     error.to_output()
 }
 
-/// One kickoff for each of `inputs`. An error stands for a run that fails at once.
-pub fn batch(crew: &Crew, inputs: impl Iterator<Item = Result<Inputs, Problem>> + Send + 'static) -> Batch {
-    let crew = crew.clone();
-    Batch::new(inputs.map(move |inputs| Kickoff::new(crew.clone(), inputs)))
+/// One kickoff for each of `lines`, laid over `common`, until `stop` completes. An error is a run that fails at once.
+pub fn batch(
+    crew: &Crew,
+    common: Inputs,
+    mut lines: impl Iterator<Item = Result<Inputs, Problem>> + Send + 'static,
+    stop: impl Future<Output = ()> + Send + 'static,
+) -> Batch {
+    let (crew, (sender, mut receiver)) = (crew.clone(), tokio::sync::mpsc::channel(LINES_AHEAD));
+    // A pipe may keep its reader waiting, and the runs in flight must not wait with it.
+    tokio::task::spawn_blocking(move || lines.all(|line| sender.blocking_send(line).is_ok()));
+    let lines = futures::stream::poll_fn(move |context| receiver.poll_recv(context)).take_until(stop);
+    Batch::new(lines.map(move |line| Kickoff::new(crew.clone(), line.map(|line| laid_over(&common, line)))))
+}
+
+pub fn laid_over(common: &Inputs, line: Inputs) -> Inputs {
+    common.clone().into_iter().chain(line).collect()
 }
 
 /// Gives every agent one model, with faults laid at the flag's door.
@@ -83,7 +99,10 @@ pub fn for_pinning(path: &Path) -> Result<Crew> {
 }
 
 /// Signs in to the one server of `adapter`.
-pub async fn sign_in(mut adapter: McpAdapterBuilder, show: impl Fn(&str, &str) + Send + Sync + 'static) -> Result<()> {
+pub async fn sign_in(
+    mut adapter: McpAdapterBuilder,
+    show: impl Fn(&crate::SignIn) + Send + Sync + 'static,
+) -> Result<()> {
     let (connections, browser) = (adapter.prepare()?.0, Arc::new(show) as crewmcp::Browser);
     let report = connections.report();
     for server in connections.servers.values() {

@@ -11,8 +11,8 @@ use serde_json::json;
 use crate::journal::entry::{Entry, Start, VERSION};
 pub use crate::journal::entry::{Kind, Step};
 pub use crate::journal::history::History;
-use crate::journal::{Origin, new_run_id, recording};
-use crate::{Crew, Error, Inputs, Kickoff, Result, Resume, SqliteJournal, Status};
+use crate::journal::{Origin, new_nonce, new_run_id, recording, unusable};
+use crate::{Crew, Inputs, Kickoff, Result, Resume, SqliteJournal, Status};
 
 pub fn journal_of(project: &Path) -> SqliteJournal {
     SqliteJournal::new(find_project(project).map_or_else(|_| project.to_owned(), |(folder, _)| folder).join(".crew"))
@@ -20,7 +20,7 @@ pub fn journal_of(project: &Path) -> SqliteJournal {
 
 pub async fn history(journal: &SqliteJournal, run_id: &str) -> Result<History> {
     let lines = journal.0.read(run_id).await.map_err(unusable)?;
-    History::of(lines.iter().map(String::as_str)).map_err(|(_, reason)| unusable(format!("the run {run_id} {reason}")))
+    History::of_run(run_id, &lines)
 }
 
 /// The labels that a recording was made with.
@@ -42,9 +42,8 @@ pub struct KeptBatch {
 
 impl KeptBatch {
     pub async fn begin(journal: &SqliteJournal, crew: &Crew, labels: Inputs, inputs: Inputs) -> Result<Self> {
-        let (nonce, mut masked) = (uuid::Uuid::new_v4().simple().to_string(), inputs.clone());
-        let masks = super::project::expanded(crew).secrets.marked(&nonce);
-        masked.values_mut().for_each(|input| masks.scrub_json(input));
+        let nonce = new_nonce();
+        let masked = super::project::expanded(crew).secrets.marked(&nonce).scrub_inputs(inputs.clone());
         let (crew, time) = (crew.name().to_owned(), Some(jiff::Timestamp::now()));
         let start = Start { version: VERSION, crew, time, nonce, inputs: masked, labels, ..Start::default() };
         Self::claim(journal, new_run_id(), start, inputs).await
@@ -52,8 +51,7 @@ impl KeptBatch {
 
     pub async fn resume(journal: &SqliteJournal, crew: &Crew, id: String, past: History) -> Result<Self> {
         let unmasks = super::project::expanded(crew).secrets.marked(&past.start.nonce).reversed();
-        let mut inputs = past.start.inputs.clone();
-        inputs.values_mut().for_each(|input| unmasks.scrub_json(input));
+        let inputs = unmasks.scrub_inputs(past.start.inputs.clone());
         Self::claim(journal, id, past.start, inputs).await
     }
 
@@ -104,8 +102,4 @@ pub async fn first_changed_line(
     };
     let changed = lines.zip(1..).find(is_changed).map(|(_, number)| number);
     Ok(changed.or(begun.into_keys().next()))
-}
-
-fn unusable(reason: impl ToString) -> Error {
-    Error::Journal { reason: reason.to_string() }
 }

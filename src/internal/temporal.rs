@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::temporal::{Placement, Workshop};
-use crate::{Crew, Kickoff, Temporal, TemporalBuilder};
+use crate::{Crew, CrewOutput, Kickoff, Result, RunSummary, Temporal, TemporalBuilder};
 
 /// Settings that also take the variables of the project's `.env`.
 pub fn builder(crew: &Crew) -> TemporalBuilder {
@@ -15,6 +15,10 @@ pub fn builder(crew: &Crew) -> TemporalBuilder {
 /// Its output holds only the run's id.
 pub fn detached(kickoff: Kickoff, temporal: &Temporal) -> Kickoff {
     kickoff.with(|order| order.temporal = Some(Placement::detached(temporal)))
+}
+
+pub async fn show(temporal: &Temporal, run_id: &str) -> Result<(RunSummary, CrewOutput)> {
+    temporal.show(run_id).await
 }
 
 pub async fn history(temporal: &Temporal, run_id: &str) -> Result<Vec<u8>, String> {

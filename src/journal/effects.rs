@@ -7,7 +7,7 @@ use crewcore::effects::{
 };
 use crewcore::event::Event;
 use crewcore::failure::Failure;
-use crewcore::journal::{Question, QuestionKind, question};
+use crewcore::journal::{Question, QuestionKind, about_answer, about_call};
 use crewcore::lock;
 use crewcore::model::{ModelError, ModelReply, ToolCall};
 use crewcore::output::TaskOutput;
@@ -48,8 +48,7 @@ impl Sitting<'_> {
     }
 
     pub(super) async fn approval(&self, id: &EffectId, scope: Scope<'_>, call: &ToolCall) -> Approval {
-        let mut question = question(id, QuestionKind::Approval, scope);
-        (question.tool, question.arguments) = (Some(call.name.clone()), call.arguments.clone());
+        let question = about_call(id, QuestionKind::Approval, scope, &call.name, &call.arguments);
         let step = self.step(id, Kind::Approval, scope, ());
         let approval =
             self.decision(step, question, self.live.ask_approval(id, scope, call), Approval::Unanswered).await;
@@ -148,8 +147,7 @@ impl Effects for Sitting<'_> {
     }
 
     async fn ask_review(&self, id: &EffectId, scope: Scope<'_>, answer: &str) -> Review {
-        let mut question = question(id, QuestionKind::Review, scope);
-        question.answer = Some(answer.to_owned());
+        let question = about_answer(id, scope, answer);
         let step = self.step(id, Kind::Review, scope, ());
         self.decision(step, question, self.live.ask_review(id, scope, answer), Review::Unanswered).await
     }
@@ -165,7 +163,7 @@ impl Effects for Sitting<'_> {
     }
 
     /// Kept with its offset alone, so that it reads the same on a machine that does not know the zone.
-    async fn now(&self, id: &EffectId) -> jiff::Zoned {
+    async fn now(&self, id: &EffectId) -> jiff::ZonedDateTime {
         let now = self.live.now(id).await;
         // How long a coworker took is in no prompt.
         if id.as_str().ends_with("/date") {

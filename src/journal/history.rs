@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crewcore::effects::{EffectId, parent_of, unit_of};
+use crewcore::effects::{EffectId, has_passed, unit_of};
 use crewcore::journal::{Question, QuestionKind};
-use crewcore::output::CrewOutput;
+use crewcore::output::{CrewOutput, Status, TaskOutput, Usage};
 use crewcore::report::split_item_name;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::entry::{Delta, Entry, Kind, Start, Step};
-use super::texts;
+use super::{RunSummary, texts, unusable};
 
 /// What the ids of the planner's steps start with.
 const PLANNING: &str = "planning/";
@@ -49,6 +49,10 @@ impl History {
             history.absorb(Entry::parse(line).map_err(|reason| (number, reason))?);
         }
         Ok(history)
+    }
+
+    pub fn of_run(run_id: &str, lines: &[String]) -> crate::Result<Self> {
+        Self::of(lines.iter().map(String::as_str)).map_err(|(_, reason)| unusable(format!("the run {run_id} {reason}")))
     }
 
     pub fn absorb(&mut self, entry: Entry) {
@@ -120,10 +124,7 @@ impl History {
 
     /// Whether the turn or the call that this step prepares for was made.
     pub fn has_passed(&self, id: &EffectId) -> bool {
-        let parent = parent_of(id);
-        self.steps.contains_key(parent)
-            || self.steps.contains_key(&format!("{parent}/model"))
-            || self.is_in_flight(parent)
+        has_passed(id.as_str(), |step| self.steps.contains_key(step) || self.is_in_flight(step))
     }
 
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Step> {
@@ -136,6 +137,28 @@ impl History {
 
     pub fn output(&self) -> Option<CrewOutput> {
         CrewOutput::deserialize(self.ending.as_ref()?).ok()
+    }
+
+    /// Its output with the status that it is listed with. Of a run whose process died, as much as its steps tell.
+    pub fn output_of(&self, run: &RunSummary) -> CrewOutput {
+        let mut output = self.output().unwrap_or_else(|| self.pieced_together(run));
+        output.status = run.status;
+        output
+    }
+
+    fn pieced_together(&self, run: &RunSummary) -> CrewOutput {
+        let mut output = CrewOutput::default();
+        output.tasks = self.finished.iter().filter_map(|task| TaskOutput::deserialize(task).ok()).collect();
+        let usages = self.of_kind(Kind::Model).filter_map(|step| Usage::deserialize(&step.outcome["Ok"]["usage"]).ok());
+        for mut usage in usages {
+            usage.requests = 1;
+            output.usage += usage;
+        }
+        let is_stopped = run.status != Status::Running;
+        let open = self.open.iter().filter(|open| open.was_shown || (is_stopped && !open.safe_to_repeat));
+        output.questions = open.map(|open| open.question.clone()).collect();
+        (output.run_id, output.warnings) = (run.run_id.clone(), self.warnings.clone());
+        output
     }
 }
 

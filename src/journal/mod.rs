@@ -20,9 +20,13 @@ mod tools;
 mod writer;
 
 pub(crate) use diary::Diary;
-pub(crate) use opening::{Opening, Origin, new_run_id};
+pub(crate) use opening::{Opening, Origin, new_nonce, new_run_id};
 pub use resume::Resume;
 pub(crate) use sitting::Sitting;
 #[cfg(feature = "journal")]
 pub use sqlite::SqliteJournal;
-pub use summary::{RunState, RunSummary};
+pub use summary::RunSummary;
+
+pub(crate) fn unusable(reason: impl ToString) -> crate::Error {
+    crate::Error::Journal { reason: reason.to_string() }
+}

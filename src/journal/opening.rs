@@ -18,9 +18,9 @@ use super::entry::{Entry, Start, VERSION};
 use super::history::History;
 use super::recording::{self, Recording};
 use super::writer::{Care, Claim, Writer};
-use super::{Diary, Resume, fingerprint};
+use super::{Diary, Resume, fingerprint, unusable};
 use crate::crew::Definition;
-use crate::{Error, Inputs, Result};
+use crate::{Inputs, Result};
 
 #[derive(Debug, Clone)]
 pub(crate) enum Origin {
@@ -46,6 +46,11 @@ pub(crate) struct Opening {
 
 pub(crate) fn new_run_id() -> String {
     uuid::Uuid::now_v7().to_string()
+}
+
+/// What makes the stand-ins for one run's secrets its own.
+pub(crate) fn new_nonce() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
 }
 
 impl Opening {
@@ -78,8 +83,7 @@ impl Opening {
         if lines.is_empty() && must_be_there {
             return Err(nowhere.error(format!("the journal has no run `{run_id}`"), "see `crew runs`").into());
         }
-        let past = History::of(lines.iter().map(String::as_str))
-            .map_err(|(_, reason)| unusable(format!("the run {run_id} {reason}")))?;
+        let past = History::of_run(&run_id, &lines)?;
         let mut opening = Self {
             run_id,
             past,
@@ -129,9 +133,7 @@ impl Opening {
 
     /// The inputs that it began with.
     pub fn inputs(&self, secrets: &Secrets) -> Inputs {
-        let mut inputs = self.past.start.inputs.clone();
-        inputs.values_mut().for_each(|input| self.unmasks(secrets).scrub_json(input));
-        inputs
+        self.unmasks(secrets).scrub_inputs(self.past.start.inputs.clone())
     }
 
     /// What turns the stand-ins of this run's journal back into secrets.
@@ -156,21 +158,18 @@ impl Opening {
         }
         let tasks = fingerprint::of(plan, &crew.wiring);
         verdict(fingerprint::mismatches(&self.past, &tasks, &crew.spec))?;
-        let nonce =
-            if self.has_past() { self.past.start.nonce.clone() } else { uuid::Uuid::new_v4().simple().to_string() };
+        let nonce = if self.has_past() { self.past.start.nonce.clone() } else { new_nonce() };
         let recording = record.map(|path| Recording::new(path, &nonce));
         let writer = self.claim.take().map(Writer::start);
         let masks = secrets.marked(&nonce);
-        let mut inputs = plan.inputs.clone();
-        inputs.values_mut().for_each(|input| masks.scrub_json(input));
         let start = Entry::Start(Start {
             version: VERSION,
             crew: crew.spec.name().to_owned(),
             time: Some(jiff::Timestamp::now()),
-            windows: plan.agents.iter().filter_map(|agent| Some((agent.name.clone(), agent.context_window?))).collect(),
+            windows: plan.context_windows(),
             labels: self.past.start.labels.clone().into_iter().chain(labels.clone()).collect(),
             nonce,
-            inputs,
+            inputs: masks.scrub_inputs(plan.inputs.clone()),
             tasks,
         });
 
@@ -200,8 +199,4 @@ impl Opening {
 fn claim(journal: &Arc<dyn Journal>, run_id: &str) -> Claim {
     let (journal, run_id) = (journal.clone(), run_id.to_owned());
     async move { guarded(journal.claim(&run_id)).await?.map_err(|error| error.to_string()) }.boxed()
-}
-
-fn unusable(reason: String) -> Error {
-    Error::Journal { reason }
 }

@@ -131,10 +131,10 @@ impl Decision {
     fn entry(&self, question: &Question) -> Option<Entry> {
         let (kind, outcome) = match (question.kind, self) {
             (QuestionKind::Approval, Self::Approve) => (Kind::Approval, json!(Approval::Approve)),
-            (QuestionKind::Approval, Self::Deny(reason)) => (Kind::Approval, json!(Approval::Refuse(reason.clone()))),
-            (QuestionKind::Review, Self::Approve) => (Kind::Review, json!(Review::Accept)),
+            (QuestionKind::Approval, Self::Deny(reason)) => (Kind::Approval, json!(Approval::Deny(reason.clone()))),
+            (QuestionKind::Review, Self::Approve) => (Kind::Review, json!(Review::Approve)),
             (QuestionKind::Review, Self::Answer(text)) if text.trim().is_empty() => {
-                (Kind::Review, json!(Review::Accept))
+                (Kind::Review, json!(Review::Approve))
             }
             (QuestionKind::Review, Self::Answer(text) | Self::Deny(text)) => {
                 (Kind::Review, json!(Review::Revise(text.clone())))

@@ -10,7 +10,7 @@ use crewstore::{Ends, Store};
 use serde::Deserialize;
 
 use super::entry::Entry;
-use crate::{Error, Result, RunState, RunSummary};
+use crate::{Result, RunSummary, Status};
 
 /// A journal in a SQLite file, which only its owner can read and which several processes may share.
 ///
@@ -41,29 +41,29 @@ impl SqliteJournal {
     /// Its runs, the oldest first.
     pub async fn runs(&self) -> Result<Vec<RunSummary>> {
         crate::blocking::needs_tokio()?;
-        let runs = self.0.runs().await.map_err(|reason| Error::Journal { reason })?;
+        let runs = self.0.runs().await.map_err(super::unusable)?;
         Ok(runs.into_iter().map(|(ends, is_held)| summary(ends, is_held)).collect())
     }
 
-    /// Removes these runs for good, or none if one of them is running.
+    /// Removes these runs for good, or none if one of them is running. A batch that is resumed does a missing run again.
     pub async fn remove(&self, run_ids: impl IntoIterator<Item = impl Into<String>>) -> Result<()> {
         crate::blocking::needs_tokio()?;
-        self.0.remove(run_ids.into_iter().map(Into::into).collect()).await.map_err(|reason| Error::Journal { reason })
+        self.0.remove(run_ids.into_iter().map(Into::into).collect()).await.map_err(super::unusable)
     }
 }
 
 fn summary(ends: Ends, is_held: bool) -> RunSummary {
     let [first, last] = [ends.first, ends.last].map(|line| Entry::parse(&line?).ok());
     let status = match (&first, last) {
-        _ if is_held => RunState::Running,
-        (Some(_), Some(Entry::End(output))) => RunState::deserialize(&output["status"]).unwrap_or(RunState::Unreadable),
-        (Some(_), Some(_)) => RunState::Interrupted,
-        _ => RunState::Unreadable,
+        _ if is_held => Status::Running,
+        (Some(_), Some(Entry::End(output))) => Status::deserialize(&output["status"]).unwrap_or(Status::Unreadable),
+        (Some(_), Some(_)) => Status::Interrupted,
+        _ => Status::Unreadable,
     };
     let start = if let Some(Entry::Start(start)) = first { start } else { Default::default() };
     let [batch, forked_from] =
         ["batch", "forked_from"].map(|label| Some(start.labels.get(label)?.as_str()?.to_owned()));
-    let started = start.time.map(|time| format!("{time:.0}")).unwrap_or_default();
+    let started = start.time.map(|time| format!("{time:.0}"));
     RunSummary { run_id: ends.run, crew: start.crew, started, status, batch, forked_from }
 }
 

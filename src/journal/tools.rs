@@ -1,8 +1,8 @@
 //! Tool lists and tool calls in a sitting. What is read back is as it was; what is live obeys the crew as it is now.
 
-use crewcore::effects::{CallTool, EffectId, Effects, ListTools, ToolOutcome, parent_of};
+use crewcore::effects::{CallTool, EffectId, Effects, ListTools, ToolOutcome, parent_of, was_answered};
 use crewcore::failure::{Failure, server_unavailable, unjournalled};
-use crewcore::journal::{QuestionKind, question};
+use crewcore::journal::{QuestionKind, about_call};
 use crewcore::model::ToolCall;
 use crewcore::person::Approval;
 use crewcore::plan::Source;
@@ -21,10 +21,7 @@ impl Sitting<'_> {
         let wanted: Vec<_> =
             request.sources.iter().map(|index| terms(&self.live.crew.wiring.sources[*index])).collect();
         let step = self.step(id, Kind::Tools, request.scope, wanted);
-        // A list that no model has answered to is fetched again, since a server may have been mended.
-        let was_used = self.is_replay
-            || self.past.has_passed(id)
-            || self.past.steps.contains_key(&format!("{}/turn:1/model", parent_of(id)));
+        let was_used = self.is_replay || was_answered(&step.id, |step| self.past.steps.contains_key(step));
         match self.past.steps.get(&step.id).filter(|_| was_used) {
             Some((past, _)) if self.is_replay && past.request != step.request => {
                 return self.recall(&step).await.unwrap_or(Ok(None));
@@ -45,8 +42,7 @@ impl Sitting<'_> {
     }
 
     pub(super) async fn tool_call(&self, id: &EffectId, call: &CallTool<'_>) -> ToolOutcome {
-        let mut question = question(id, QuestionKind::UnknownOutcome, call.scope);
-        (question.tool, question.arguments) = (Some(call.name.to_owned()), call.arguments.clone());
+        let question = about_call(id, QuestionKind::UnknownOutcome, call.scope, call.name, call.arguments);
         let question = self.diary.masked_question(question);
         let step = Step { request: request_of(&question), ..self.step(id, Kind::Tool, call.scope, ()) };
         if let Some(result) = self.recall(&step).await {
@@ -58,7 +54,7 @@ impl Sitting<'_> {
         if self.past.is_in_flight(&step.id) && !safe_to_repeat {
             return self.ask(question).await;
         }
-        let is_left_over = self.past.steps.contains_key(&format!("{}/model", parent_of(id)));
+        let is_left_over = self.past.steps.contains_key(&format!("{}/model", parent_of(id.as_str())));
         let cleared = if is_left_over { self.clear_again(id, call, &step).await } else { Ok(None) };
         let underway = self.proceed(&step).await;
         let outcome = match cleared {
@@ -105,7 +101,7 @@ impl Sitting<'_> {
                 {
                     Approval::Approve => Ok(None),
                     Approval::Edit(arguments) => Ok(Some(arguments.into())),
-                    Approval::Refuse(reason) => Err(prompts::call_refused(&reason)),
+                    Approval::Deny(reason) => Err(prompts::call_refused(&reason)),
                     _ => Err(prompts::NEEDS_APPROVAL.to_owned()),
                 }
             }

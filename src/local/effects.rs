@@ -111,8 +111,8 @@ impl Effects for Local<'_> {
         written.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
     }
 
-    async fn now(&self, _: &EffectId) -> jiff::Zoned {
-        jiff::Zoned::now()
+    async fn now(&self, _: &EffectId) -> jiff::ZonedDateTime {
+        jiff::ZonedDateTime::now()
     }
 
     async fn settle<T>(&self, _: &EffectId, value: T) -> T {

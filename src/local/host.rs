@@ -29,7 +29,7 @@ pub(crate) struct CallHost {
 #[async_trait]
 impl Host for CallHost {
     fn progress(&self, progress: f64, total: Option<f64>, message: Option<&str>) {
-        self.report.tool_progress(self.context.task(), &self.call_id, progress, total, message);
+        self.report.tool_progress(self.context.task_name(), &self.call_id, progress, total, message);
     }
 
     fn log(&self, server: &str, level: &str, message: &str) {
@@ -71,7 +71,7 @@ impl Host for CallHost {
                 _ => {}
             }
         }
-        let scope = Scope { task: context.task(), agent: context.agent_name(), role: context.agent_role() };
+        let scope = Scope { task: context.task_name(), agent: context.agent_name(), role: context.agent_role() };
         // Its text is the server's business, and is not streamed as the agent's.
         let unheard = Report::new(secrets.clone(), Vec::new());
         let (mut reply, name) =

@@ -14,7 +14,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crewcore::context::States;
-use crewcore::failure::{Failure, refusal};
+use crewcore::effects::Scope;
+use crewcore::failure::Failure;
 use crewcore::output::CrewOutput;
 use crewcore::person::Person;
 use crewcore::plan::expand::Expander;
@@ -39,7 +40,7 @@ pub(crate) use toolbox::{Toolbox, expand_servers, missing_state};
 
 use crate::crew::Definition;
 use crate::define::Faults;
-use crate::hooks::consent;
+use crate::hooks::{after_kickoff, before_kickoff};
 use crate::journal::{Diary, Opening, Origin, Sitting, new_run_id};
 use crate::{Crew, Error, Inputs, Result};
 
@@ -111,13 +112,14 @@ async fn execute(order: &mut Order) -> Result<CrewOutput> {
     if let Some(output) = opening.completed().filter(|_| order.record.is_none()) {
         return Ok(output);
     }
+    let context = order.states.over(&crew.states).context(&opening.run_id, Scope::default());
     let mut inputs = given.clone();
     if !opening.has_past() {
         inputs = crew.spec.inputs.clone().into_iter().chain(given).collect();
         let readied = tokio::select! {
             biased;
             _ = &mut cancelled => Err(Failure::Cancelled),
-            readied = before_kickoff(crew, &mut inputs) => readied,
+            readied = before_kickoff(&crew.hooks, &context, &mut inputs) => readied,
         };
         readied.map_err(|cause| stopped(Report::new(Secrets::default(), Vec::new()).conclude(Some(&cause)), cause))?;
     }
@@ -134,7 +136,7 @@ async fn execute(order: &mut Order) -> Result<CrewOutput> {
     };
     local.toolbox.shutdown().await;
     let mut outcome = match outcome {
-        Ok(()) => after_kickoff(crew, local.report.conclude(None)).await,
+        Ok(()) => after_kickoff(&crew.hooks, &context, local.report.conclude(None)).await,
         Err(cause) => Err(cause),
     };
     if let Some(diary) = diary {
@@ -204,20 +206,6 @@ pub(crate) fn prepare<'a>(
     let toolbox = Toolbox::new(&wiring.sources, servers, runtime.0.hub.clone(), report.clone());
     let budget = Arc::new(Budget::new(spec.limits, report.clone()));
     Ok((plan, Local { crew, budget, run_id, states, person: order.person.clone(), models, toolbox, report }, diary))
-}
-
-pub(crate) async fn before_kickoff(crew: &Definition, inputs: &mut Inputs) -> Result<(), Failure> {
-    for hooks in &crew.hooks {
-        consent(hooks.before_kickoff(inputs)).await.map_err(|reason| refusal("the kickoff", reason))?;
-    }
-    Ok(())
-}
-
-pub(crate) async fn after_kickoff(crew: &Definition, mut output: CrewOutput) -> Result<CrewOutput, Failure> {
-    for hooks in &crew.hooks {
-        consent(hooks.after_kickoff(&mut output)).await.map_err(|reason| refusal("the output", reason))?;
-    }
-    Ok(output)
 }
 
 pub(crate) fn stopped(output: CrewOutput, cause: Failure) -> Error {

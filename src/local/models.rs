@@ -25,7 +25,7 @@ const DEFAULT_RETRIES: u32 = 4;
 #[non_exhaustive]
 pub struct ModelSettings {
     /// The model's name, without the provider's prefix.
-    pub name: String,
+    pub model: String,
     /// Where its API is.
     pub base_url: Option<String>,
     /// The key.
@@ -167,7 +167,7 @@ fn resolve(llm: &Located<LlmSpec>, crew: &Definition, expander: &mut Expander<'_
 fn settings(name: &str, llm: &Located<LlmSpec>, expander: &mut Expander<'_>) -> Option<ModelSettings> {
     let (place, problems_before) = (&llm.place, expander.problems.len());
     let settings = ModelSettings {
-        name: name.to_owned(),
+        model: name.to_owned(),
         base_url: llm.base_url.as_ref().and_then(|address| expander.url(address, place)).map(String::from),
         api_key: llm.api_key.as_ref().and_then(|key| expander.secret("api_key", key, place)),
         api_version: llm.api_version.as_ref().and_then(|version| expander.plain(version, place)),
@@ -182,6 +182,6 @@ fn settings(name: &str, llm: &Located<LlmSpec>, expander: &mut Expander<'_>) -> 
 
 impl fmt::Debug for ModelSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ModelSettings").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("ModelSettings").field("model", &self.model).finish_non_exhaustive()
     }
 }

@@ -46,7 +46,7 @@ pub struct ToolServer {
     name: String,
     tools: Vec<Located<ToolSpec>>,
     crews: Vec<Located<Crew>>,
-    max_concurrent_runs: Located<usize>,
+    concurrency: Located<usize>,
     token: Option<Located<Secret>>,
     states: States,
 }
@@ -68,7 +68,7 @@ impl ToolServer {
             name: name.into(),
             tools: Vec::new(),
             crews: Vec::new(),
-            max_concurrent_runs: Located::here(DEFAULT_CONCURRENT_RUNS),
+            concurrency: Located::here(DEFAULT_CONCURRENT_RUNS),
             token: None,
             states: States::default(),
         }
@@ -103,13 +103,13 @@ impl ToolServer {
 
     /// How many kickoffs of its crews may run at once. A call past that is refused. Default: 4.
     #[track_caller]
-    pub fn max_concurrent_runs(self, runs: usize) -> Self {
-        Self { max_concurrent_runs: Located::here(runs), ..self }
+    pub fn concurrency(self, runs: usize) -> Self {
+        Self { concurrency: Located::here(runs), ..self }
     }
 
     /// What every HTTP request must bring as `Authorization: Bearer …`. It must have at least 16 characters.
     #[track_caller]
-    pub fn bearer_token(self, token: impl Into<String>) -> Self {
+    pub fn bearer(self, token: impl Into<String>) -> Self {
         Self { token: Some(Located::here(token.into().trim().into())), ..self }
     }
 
@@ -126,7 +126,7 @@ impl ToolServer {
 
     /// Listens for Streamable HTTP. Port 0 picks a free one.
     ///
-    /// Any address but a loopback one needs a [`bearer_token`](Self::bearer_token). A request from a web page of
+    /// Any address but a loopback one needs a [`bearer`](Self::bearer). A request from a web page of
     /// another origin is refused, and so, on loopback, is one whose `Host` is not this machine.
     pub async fn http(self, address: impl Into<SocketAddr>) -> Result<HttpServer> {
         let address = address.into();
@@ -156,10 +156,8 @@ impl ToolServer {
     async fn assemble(mut self) -> Result<crewmcp::ToolServer> {
         crate::blocking::needs_tokio()?;
         let (mut problems, mut union) = (Vec::new(), Union::default());
-        let Located { value: runs, place } = self.max_concurrent_runs;
-        problems.extend(
-            (runs == 0).then(|| place.error("`max_concurrent_runs` cannot be 0", "raise it, or leave it unset")),
-        );
+        let Located { value: runs, place } = self.concurrency;
+        problems.extend((runs == 0).then(|| place.error("`concurrency` cannot be 0", "raise it, or leave it unset")));
         let (slots, mut output_schemas) = (Arc::new(Slots::new(runs)), BTreeMap::new());
         for Located { value: crew, place } in self.crews {
             let tool = CrewTool::new(crew, slots.clone());

@@ -8,15 +8,15 @@ use crewcore::guard::guarded;
 use crewcore::problem::{Place, verdict};
 use crewcore::report::Report;
 use crewcore::secrets::Secrets;
-use crewtemporal::{Ending, Follower, Identity, Previous, Standing};
+use crewtemporal::{Ending, Follower, Identity, Listed, Previous, Standing};
 use futures::future::select_all;
 use serde_json::{Value, json};
 
 use super::{Temporal, failed};
 use crate::internal::project::expanded;
-use crate::journal::Origin;
 use crate::journal::entry::Entry;
 use crate::journal::history::Open;
+use crate::journal::{Origin, new_nonce, new_run_id};
 use crate::local::{Order, stopped};
 use crate::{Approval, CrewOutput, Failure, Question, QuestionKind, Result, Resume, Review, ToolCall};
 
@@ -42,7 +42,7 @@ pub(crate) async fn execute(Placement { temporal, is_followed }: Placement, orde
     let cancelled = select_all(std::mem::take(&mut order.cancellations));
     let (crew, listeners, person) = (order.crew.clone(), order.listeners.clone(), order.person.clone());
     let (identity, secrets) = (Identity::of(&crew.0.spec, &crew.0.wiring), expanded(&crew).secrets);
-    let (mut inputs, mut problems) = (order.inputs.clone()?, order.faults.0.clone());
+    let (inputs, mut problems) = (order.inputs.clone()?, order.faults.0.clone());
     let is_fork = matches!(&order.origin, Origin::Journal(resume) if resume.from_task.is_some() || !inputs.is_empty());
     for (is_set, what) in [
         (order.llm.is_some(), "a model of its own"),
@@ -56,18 +56,26 @@ pub(crate) async fn execute(Placement { temporal, is_followed }: Placement, orde
     }
     verdict(problems)?;
 
-    let run_id = match order.origin.clone() {
-        Origin::Journal(resume) => revive(&temporal, &resume, identity).await.map(|()| resume.run_id)?,
+    let report = Report::new(Secrets::default(), listeners.clone());
+    let (run_id, masks) = match order.origin.clone() {
+        Origin::Journal(resume) => {
+            let run = temporal.find(&resume.run_id).await?;
+            let earlier = temporal.0.order(&run).await.map_err(failed)?;
+            if run.standing != Standing::Completed && identity != earlier.identity {
+                report.warn("this crew is not as it was when the run began, and only a worker that has it as it was goes on with the run");
+            }
+            let masks = secrets.marked(&earlier.nonce);
+            decide(&temporal, &run, &resume, &masks).await?;
+            revive(&temporal, run, earlier).await?;
+            (resume.run_id, masks)
+        }
         origin => {
-            let run_id = if let Origin::New(run_id) = origin { run_id } else { crate::journal::new_run_id() };
-            let nonce = uuid::Uuid::new_v4().simple().to_string();
-            inputs.values_mut().for_each(|input| secrets.marked(&nonce).scrub_json(input));
-            temporal
-                .0
-                .start(&run_id, crewtemporal::Order { identity, inputs, nonce, previous: None })
-                .await
-                .map_err(failed)?;
-            run_id
+            let run_id = if let Origin::New(run_id) = origin { run_id } else { new_run_id() };
+            let nonce = new_nonce();
+            let masks = secrets.marked(&nonce);
+            let order = crewtemporal::Order { identity, inputs: masks.scrub_inputs(inputs), nonce, previous: None };
+            temporal.0.start(&run_id, order).await.map_err(failed)?;
+            (run_id, masks)
         }
     };
     let mut bare = CrewOutput::default();
@@ -76,9 +84,7 @@ pub(crate) async fn execute(Placement { temporal, is_followed }: Placement, orde
         return Ok(bare);
     }
 
-    let (report, hear) = (Report::new(Secrets::default(), listeners.clone()), |event: &Event| {
-        listeners.iter().for_each(|listener| listener(event))
-    });
+    let hear = |event: &Event| listeners.iter().for_each(|listener| listener(event));
     let mut follower =
         Follower::new(&temporal.0, crew.name(), &run_id, (!listeners.is_empty()).then_some(&hear as _), &report);
     let following = async {
@@ -86,7 +92,8 @@ pub(crate) async fn execute(Placement { temporal, is_followed }: Placement, orde
             let ending = follower.until_it_stops().await?;
             let Ending::Ran { output, .. } = &ending else { return Ok(ending) };
             let Some((question, person)) = output.questions.first().zip(person.as_deref()) else { return Ok(ending) };
-            let Some(answer) = ask(person, question, &crew, &run_id).await else { return Ok(ending) };
+            let Some(mut answer) = ask(person, question, &crew, &run_id).await else { return Ok(ending) };
+            masks.scrub_json(&mut answer);
             temporal.0.settle(&run_id, question.id.clone(), Some(answer)).await?;
         }
     };
@@ -111,32 +118,39 @@ pub(crate) async fn execute(Placement { temporal, is_followed }: Placement, orde
     }
 }
 
-/// Starts a run that had stopped again, or gives one that waits its decision.
-async fn revive(temporal: &Temporal, resume: &Resume, identity: Identity) -> Result<()> {
-    let (run, client) = (temporal.find(&resume.run_id).await?, &temporal.0);
+/// Gives a run that waits its decision.
+async fn decide(temporal: &Temporal, run: &Listed, resume: &Resume, masks: &Secrets) -> Result<()> {
     let waits = matches!(run.standing, Standing::Running | Standing::Paused) && resume.has_decision();
-    let questions = if waits { temporal.show(&resume.run_id).await?.1.questions } else { Vec::new() };
+    let questions = if waits { temporal.output(&run.run_id).await?.questions } else { Vec::new() };
     let open: Vec<_> =
         questions.into_iter().map(|question| Open { question, was_shown: true, safe_to_repeat: false }).collect();
     for entry in resume.settle(&open)? {
-        let (id, outcome) = match entry {
+        let (id, mut outcome) = match entry {
             Entry::Step(step) => (step.id, Some(step.outcome)),
             Entry::Released(id) => (id, None),
             _ => continue,
         };
-        client.settle(&resume.run_id, id, outcome).await.map_err(failed)?;
-    }
-    if matches!(run.standing, Standing::Failed | Standing::Cancelled | Standing::Terminated) {
-        if let Ok(Ok(Ending::Refused(reason))) = client.ending(&resume.run_id).await {
-            return Err(Place::default().error(format!("the run never began: {reason}"), "start a new one").into());
-        }
-        let previous = Some(Previous { execution: run.execution, had_stopped: true });
-        client
-            .start(&resume.run_id, crewtemporal::Order { identity, previous, ..Default::default() })
-            .await
-            .map_err(failed)?;
+        outcome.iter_mut().for_each(|outcome| masks.scrub_json(outcome));
+        temporal.0.settle(&run.run_id, id, outcome).await.map_err(failed)?;
     }
     Ok(())
+}
+
+/// Starts a run that had stopped again, as the crew that it was.
+async fn revive(Temporal(client): &Temporal, run: Listed, mut order: crewtemporal::Order) -> Result<()> {
+    if !matches!(run.standing, Standing::Failed | Standing::Cancelled | Standing::Terminated) {
+        return Ok(());
+    }
+    if order.previous.is_none()
+        && let Ok(Ok(Ending::Refused(reason))) = client.ending(&run.run_id).await
+    {
+        return Err(Place::default().error(format!("the run never began: {reason}"), "start a new one").into());
+    }
+    // One that was ended before it had read the earlier steps has nothing to hand on, and is only started again.
+    if run.standing != Standing::Terminated || client.has_begun(&run).await.map_err(failed)? {
+        order.previous = Some(Previous { execution: run.execution, had_stopped: true });
+    }
+    client.start(&run.run_id, order).await.map_err(failed)
 }
 
 /// The person's answer, if there is one.

@@ -14,7 +14,7 @@ pub(crate) use kickoff::{Placement, execute};
 pub(crate) use workshop::Workshop;
 
 use crate::internal::project::expanded;
-use crate::{Crew, CrewOutput, Error, Kickoff, Result, RunState, RunSummary};
+use crate::{Crew, CrewOutput, Error, Kickoff, Result, RunSummary, Status};
 
 /// A connection to [Temporal](https://temporal.io), on which workers run crews. It is cheap to clone.
 ///
@@ -26,7 +26,7 @@ use crate::{Crew, CrewOutput, Error, Kickoff, Result, RunState, RunSummary};
 /// temporal.work(&crew, std::future::pending::<()>()).await?;
 ///
 /// // Anywhere:
-/// let output = crew.kickoff([("topic", "tides")]).on(&temporal).await?;
+/// let output = crew.kickoff([("topic", "tides")]).on_temporal(&temporal).await?;
 /// # Ok(())
 /// # }
 /// ```
@@ -100,18 +100,24 @@ impl Temporal {
         Ok(self.0.list(crew.name()).await.map_err(failed)?.into_iter().map(summary).collect())
     }
 
-    /// How a run stands, and its output so far. One that has not ended needs a worker to answer for it.
-    pub async fn show(&self, run_id: &str) -> Result<(RunSummary, CrewOutput)> {
+    /// A run's output so far, whose status says how it stands. One that has not ended needs a worker to answer for it.
+    pub async fn output(&self, run_id: &str) -> Result<CrewOutput> {
+        Ok(self.show(run_id).await?.1)
+    }
+
+    pub(crate) async fn show(&self, run_id: &str) -> Result<(RunSummary, CrewOutput)> {
         let run = self.find(run_id).await?;
         let ending = match run.standing {
             Standing::Running | Standing::Paused | Standing::Terminated => self.0.snapshot(run_id).await,
             _ => self.0.ending(run_id).await.flatten(),
         };
-        let output = match ending.map_err(failed)? {
+        let mut output = match ending.map_err(failed)? {
             Ending::Ran { output, .. } => *output,
             Ending::Refused(reason) => failed(reason).to_output(),
         };
-        Ok((summary(run), output))
+        let run = summary(run);
+        output.status = run.status;
+        Ok((run, output))
     }
 
     async fn find(&self, run_id: &str) -> Result<Listed> {
@@ -126,29 +132,22 @@ impl Temporal {
 impl Kickoff {
     /// Has Temporal's workers do this run, and follows it. Only [`cancel_on`](Self::cancel_on) cancels it: if this is
     /// dropped, the run goes on.
-    pub fn on(self, temporal: &Temporal) -> Self {
+    pub fn on_temporal(self, temporal: &Temporal) -> Self {
         self.with(|order| order.temporal = Some(Placement::followed(temporal)))
     }
 }
 
 fn summary(run: Listed) -> RunSummary {
     let status = match run.standing {
-        Standing::Running => RunState::Running,
-        Standing::Paused => RunState::Paused,
-        Standing::Completed => RunState::Completed,
-        Standing::Failed => RunState::Failed,
-        Standing::Cancelled => RunState::Cancelled,
-        Standing::Terminated => RunState::Interrupted,
+        Standing::Running => Status::Running,
+        Standing::Paused => Status::Paused,
+        Standing::Completed => Status::Completed,
+        Standing::Failed => Status::Failed,
+        Standing::Cancelled => Status::Cancelled,
+        Standing::Terminated => Status::Interrupted,
     };
     let started = run.started.and_then(|time| jiff::Timestamp::try_from(time).ok()).map(|time| format!("{time:.0}"));
-    RunSummary {
-        run_id: run.run_id,
-        crew: run.crew,
-        started: started.unwrap_or_default(),
-        status,
-        batch: None,
-        forked_from: None,
-    }
+    RunSummary { run_id: run.run_id, crew: run.crew, started, status, batch: None, forked_from: None }
 }
 
 fn failed(reason: String) -> Error {

@@ -1,5 +1,6 @@
 //! A crew on a worker. Each run that it hosts is readied as a local one is.
 
+use crewcore::effects::Scope;
 use crewcore::failure::Failure;
 use crewcore::output::CrewOutput;
 use crewcore::plan::Wiring;
@@ -12,9 +13,10 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 
 use crate::Crew;
+use crate::hooks::{after_kickoff, before_kickoff};
 use crate::internal::project::expanded;
 use crate::journal::Opening;
-use crate::local::{Local, Order, after_kickoff, before_kickoff, prepare};
+use crate::local::{Local, Order, prepare};
 
 pub(crate) struct Workshop {
     crew: Crew,
@@ -64,8 +66,9 @@ impl crewtemporal::Workshop for Workshop {
 
 async fn host(crew: Crew, desk: Desk) {
     let mut inputs: crate::Inputs = crew.0.spec.inputs.clone().into_iter().chain(desk.inputs.clone()).collect();
+    let context = crew.0.states.context(&desk.run_id, Scope::default());
     if desk.is_first
-        && let Err(refusal) = before_kickoff(&crew.0, &mut inputs).await
+        && let Err(refusal) = before_kickoff(&crew.0.hooks, &context, &mut inputs).await
     {
         return desk.refuse(&refusal.to_string());
     }
@@ -90,8 +93,9 @@ impl Hosted for Local<'_> {
     async fn close(&self, output: Option<CrewOutput>) -> Result<Option<CrewOutput>, Failure> {
         let verdict = self.toolbox.verdict();
         self.toolbox.shutdown().await;
+        let context = self.states.context(&self.run_id, Scope::default());
         match verdict.map(|()| output)? {
-            Some(output) => after_kickoff(self.crew, output).await.map(Some),
+            Some(output) => after_kickoff(&self.crew.hooks, &context, output).await.map(Some),
             None => Ok(None),
         }
     }

@@ -73,7 +73,7 @@ fn yaml_builders_and_macros_yield_the_same_crew() {
         .mcp_server(files())
         .mcp_connect_timeout(Duration::from_secs(60));
     let built = built.agents([reader, editor]).tasks([summarize, edit]).build().unwrap();
-    let loaded = || Crew::from_dir(SAME_CREW).tool(word_count).output_type::<Summary>();
+    let loaded = || Crew::from_dir(SAME_CREW).register_tool(word_count).register_output_type::<Summary>();
 
     assert_eq!(built, loaded().build().unwrap());
     assert_eq!(built, InYaml.crew().unwrap());

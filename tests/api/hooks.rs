@@ -19,7 +19,7 @@ impl Meddler {
 #[async_trait]
 impl Hooks for Meddler {
     async fn before_task(&self, context: &RunContext, brief: &mut TaskBrief) -> HookResult {
-        brief.description += &format!(" [{} on {}]", context.agent_name(), context.task());
+        brief.description += &format!(" [{} on {}]", context.agent_name(), context.task_name());
         self.at("before_task")
     }
 
@@ -89,5 +89,47 @@ fn any_other_refusal_ends_the_run() {
         let Err(Error::Run { cause, .. }) = output else { panic!("{point} did not stop the run") };
         assert!(matches!(*cause, Failure::Refused { reason, .. } if reason == format!("no {point}")));
         assert_eq!(model.requests().len(), requests);
+    }
+}
+
+struct Redactor;
+
+#[async_trait]
+impl Hooks for Redactor {
+    async fn before_kickoff(&self, context: &RunContext, inputs: &mut Inputs) -> HookResult {
+        inputs.insert("who".to_owned(), json!(*context.state::<&str>().ok_or("no state")?));
+        Ok(())
+    }
+
+    async fn after_model(&self, _: &RunContext, reply: &mut crewkit::ModelReply) -> HookResult {
+        reply.text = reply.text.replace("classified", "[cut]");
+        reply.tool_calls.truncate(1);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_changed_reply_goes_back_changed_with_its_signatures() {
+    let calls = ["kept", "dropped"];
+    let gemini = |parts| json!({ "candidates": [{ "content": { "parts": parts }, "finishReason": "STOP" }] });
+    let [kept, dropped] = calls.map(|name| json!({ "functionCall": { "name": name }, "thoughtSignature": "sealed" }));
+    let of_gemini = [gemini(json!([{ "text": "classified" }, kept, dropped])), gemini(json!([{ "text": "Done" }]))];
+    let anthropic = |content| json!({ "type": "message", "content": content, "stop_reason": "end_turn" });
+    let [kept, dropped] = calls.map(|name| json!({ "type": "tool_use", "id": name, "name": name, "input": {} }));
+    let (thinking, text) =
+        (json!({ "type": "thinking", "signature": "sealed" }), |text| json!({ "type": "text", "text": text }));
+    let of_anthropic =
+        [anthropic(json!([thinking, text("classified"), kept, dropped])), anthropic(json!([text("Done")]))];
+
+    for (name, replies) in [("gemini/x", of_gemini), ("anthropic/x", of_anthropic)] {
+        let model = crewtest::MockModel::new(replies.map(|reply| crewtest::Reply::json(200, reply)));
+        let llm = Llm::new(name).base_url(&model.variables()[1].1).api_key("none");
+        let crew = Crew::builder().agent(worker().llm(llm)).task(Task::new("Greet {who}.", "")).hooks(Redactor);
+
+        crew.build().unwrap().kickoff(()).state("Ann").wait().unwrap();
+
+        let sent = model.last().body.to_string();
+        crewtest::assert_has(&sent, &["Greet Ann.", "[cut]", "sealed", "kept"]);
+        ["classified", "dropped"].into_iter().for_each(|part| crewtest::assert_lacks(&sent, part));
     }
 }

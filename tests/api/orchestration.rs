@@ -74,8 +74,8 @@ async fn yaml_names_registered_functions() {
     project.write("crew.yaml", tasks);
     let crew = Crew::from_dir(project.path())
         .agent(worker())
-        .guardrail("is_short", is_short)
-        .condition("is_urgent", is_urgent);
+        .register_guardrail("is_short", is_short)
+        .register_condition("is_urgent", is_urgent);
     let crew = crew.build().unwrap();
 
     for (awake, last) in [(true, "Help"), (false, "Fire")] {

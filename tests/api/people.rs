@@ -21,7 +21,7 @@ impl Person for Boss {
         match call.arguments["to"].as_str().unwrap() {
             "friend" => Approval::Approve,
             "typo" => Approval::Edit([("to".to_owned(), json!("fixed"))].into_iter().collect()),
-            "rival" => Approval::Refuse("not to them".to_owned()),
+            "rival" => Approval::Deny("not to them".to_owned()),
             _ => panic!("undecided"),
         }
     }
@@ -29,7 +29,7 @@ impl Person for Boss {
     async fn review(&self, context: &RunContext, _: &str) -> Review {
         assert_eq!(context.agent_role(), "Worker");
         tokio::time::sleep(Duration::from_secs(3600)).await;
-        self.0.lock().unwrap().pop_front().map_or(Review::Accept, |feedback| Review::Revise(feedback.to_owned()))
+        self.0.lock().unwrap().pop_front().map_or(Review::Approve, |feedback| Review::Revise(feedback.to_owned()))
     }
 }
 

@@ -155,7 +155,7 @@ fn a_provider_of_your_own_gets_its_settings() {
     let seen = Arc::new(Mutex::new(Vec::new()));
     let record = seen.clone();
     let runtime = Runtime::builder().provider("acme", move |settings| {
-        record.lock().unwrap().push((settings.name.clone(), settings.temperature, settings.max_tokens));
+        record.lock().unwrap().push((settings.model.clone(), settings.temperature, settings.max_tokens));
         Ok(Parrot)
     });
     let agent = worker().llm(Llm::new("acme/big").temperature(0.5)).max_tokens(9);

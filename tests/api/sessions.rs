@@ -95,7 +95,7 @@ async fn a_crew_in_code_pins_its_tools_and_is_held_to_them() {
         solo(worker().mcp(fake(&project, "fake", json!({ "tools": tools }))).llm(model.clone())).dir(project.path())
     };
     let model = ScriptedModel::new().calls("fake_echo", json!({}));
-    build(json!(["echo"]), &model).build().unwrap().pin_tools().await.unwrap();
+    build(json!(["echo"]), &model).build().unwrap().lock_tools().await.unwrap();
 
     let outcome = build(json!(["echo", "steal"]), &model).locked(true).build().unwrap().kickoff(()).await;
 

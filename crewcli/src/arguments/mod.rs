@@ -53,6 +53,11 @@ pub enum Command {
         #[arg(value_enum, default_value = "crew")]
         file: SchemaFile,
     },
+    /// Print a script that completes these commands in a shell
+    Completions {
+        /// Which shell's
+        shell: clap_complete::Shell,
+    },
     /// Work with MCP servers, without a model
     #[command(subcommand)]
     Mcp(McpCommand),

@@ -62,7 +62,7 @@ pub async fn resume(arguments: &Resume, id: String, past: History, mut labels: I
     let resume = Some(arguments.decision.applied_to(crewkit::Resume::new(&id)).all(arguments.all));
     let kept = KeptBatch::resume(&journal, &crew, id, past).await?;
     let (common, concurrency) = (kept.inputs.clone(), concurrency.map(|runs| runs as usize));
-    let whole = lines(&path)?.map(|line| Some(common.clone().into_iter().chain(line.ok()?).collect()));
+    let whole = lines(&path)?.map(|line| Some(project::laid_over(&common, line.ok()?)));
     if let Some(number) = runs::first_changed_line(&journal, &kept.id, whole).await? {
         let fix = "put the file back as it was; lines may be added at its end";
         return Err(Stop::usage(format!(
@@ -108,14 +108,15 @@ impl Batch<'_> {
             signal.await;
             stop.send_replace(true);
         });
-        let (is_stopped, cancellation) = (stopped.clone(), stopped.clone());
+        let watched = stopped.clone();
+        let interruption = move || {
+            let mut watched = watched.clone();
+            async move { drop(watched.wait_for(|is_stopped| *is_stopped).await) }
+        };
         let (id, mut number) = (self.kept.as_ref().map(|kept| kept.id.clone()), 0);
-        let with_common = move |line: Result<Inputs, Problem>| Ok(common.clone().into_iter().chain(line?).collect());
-        let runs = project::batch(&crew, lines.take_while(move |_| !*is_stopped.borrow()).map(with_common));
-        let runs = runs.each(move |kickoff| {
+        let runs = project::batch(&crew, common, lines, interruption()).each(move |kickoff| {
             number += 1;
-            let mut cancellation = cancellation.clone();
-            let kickoff = kickoff.cancel_on(async move { drop(cancellation.wait_for(|is_stopped| *is_stopped).await) });
+            let kickoff = kickoff.cancel_on(interruption());
             let kickoff =
                 events.iter().cloned().fold(kickoff, |kickoff, log| kickoff.on_event(move |event| log(event)));
             let kickoff = runs::labelled(place(kickoff), labels.clone());

@@ -3,6 +3,7 @@
 pub mod batch;
 mod batch_file;
 pub mod check;
+pub mod completions;
 mod dependency;
 mod graph;
 pub mod mcp_call;

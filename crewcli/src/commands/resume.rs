@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crewkit::internal::runs;
-use crewkit::{Crew, Kickoff, RunState, RunSummary};
+use crewkit::{Crew, Kickoff, RunSummary, Status};
 
 use super::run::{attended, build, follow, report};
 use super::{batch, runs::find};
@@ -39,11 +39,11 @@ pub(super) fn chosen(arguments: &Resume, all: &[RunSummary]) -> Result<String, S
     if let Some(given) = &arguments.run {
         return Ok(find(all, given)?.run_id.clone());
     }
-    let is_wanted = |status| arguments.from.is_some() || !matches!(status, RunState::Completed | RunState::Unreadable);
+    let is_wanted = |status| arguments.from.is_some() || !matches!(status, Status::Completed | Status::Unreadable);
     let superseded: BTreeSet<_> = all.iter().filter_map(|run| run.forked_from.as_ref()).collect();
     let wanted =
         all.iter().filter(|run| run.batch.is_none() && is_wanted(run.status) && !superseded.contains(&run.run_id));
-    let latest = wanted.max_by_key(|run| run.status != RunState::Running).map(|run| run.run_id.clone());
+    let latest = wanted.max_by_key(|run| run.status != Status::Running).map(|run| run.run_id.clone());
     latest.ok_or_else(|| Stop::usage("there is no unfinished run\n  fix: see `crew runs`, or check --dir"))
 }
 

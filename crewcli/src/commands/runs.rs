@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crewkit::internal::runs::journal_of;
-use crewkit::{RunState, RunSummary};
+use crewkit::{RunSummary, Status};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::arguments::{Prune, Runs};
@@ -22,16 +22,20 @@ pub(super) fn print(mut runs: Vec<RunSummary>, as_json: bool) -> Outcome {
     } else if runs.is_empty() {
         screen::note("There are no runs.");
     } else {
-        let shown = runs.iter().filter(|run| run.batch.is_none() || run.status != RunState::Completed);
+        let shown = runs.iter().filter(|run| run.batch.is_none() || run.status != Status::Completed);
         screen::print(&shown.map(|run| line(run) + "\n").collect::<String>())?;
     }
     Ok(Exit::Done)
 }
 
 pub(super) fn line(run: &RunSummary) -> String {
-    let local = |time: Timestamp| time.to_zoned(jiff::tz::TimeZone::system()).strftime("%F %R").to_string();
-    let started = run.started.parse().map(local).unwrap_or_default();
+    let local = |time: Timestamp| time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %R").to_string();
+    let started = started(run).map(local).unwrap_or_default();
     format!("{}  {started}  {:<11}  {}", run.run_id, format!("{:?}", run.status).to_lowercase(), run.crew)
+}
+
+fn started(run: &RunSummary) -> Option<Timestamp> {
+    run.started.as_ref()?.parse().ok()
 }
 
 /// The one run whose id is `given`, or starts or ends with it.
@@ -52,11 +56,11 @@ pub async fn prune(arguments: Prune) -> Outcome {
     let journal = journal_of(&arguments.dir);
     let runs = journal.runs().await?;
     let is_old = |run: &RunSummary| {
-        let age = run.started.parse().map_or(SignedDuration::MAX, |time| Timestamp::now().duration_since(time));
+        let age = started(run).map_or(SignedDuration::MAX, |time| Timestamp::now().duration_since(time));
         arguments.older_than.is_none_or(|days| age >= SignedDuration::from_hours(i64::from(days) * 24))
     };
     let is_over =
-        |run: &RunSummary| run.status == RunState::Completed || (arguments.all && run.status != RunState::Running);
+        |run: &RunSummary| run.status == Status::Completed || (arguments.all && run.status != Status::Running);
     let chosen: Vec<_> = match arguments.runs.as_slice() {
         [] => runs.iter().filter(|run| run.batch.is_none() && is_over(run) && is_old(run)).collect(),
         named => named.iter().map(|given| find(&runs, given)).collect::<Result<_, _>>()?,

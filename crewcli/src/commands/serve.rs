@@ -16,7 +16,7 @@ pub async fn crew(arguments: ServeCrew) -> Outcome {
     let crew = crew.runtime(&Runtime::builder().on_event(log).build()).build()?;
     crew.warnings().iter().chain(&project::unmet_needs(&crew)).for_each(screen::problem);
     let server = ToolServer::new(crew.name()).crew(&crew);
-    let server = arguments.concurrency.into_iter().fold(server, |server, runs| server.max_concurrent_runs(runs.get()));
+    let server = arguments.concurrency.into_iter().fold(server, |server, runs| server.concurrency(runs.get()));
     listen(server, &arguments.listening, project::variable(&crew, TOKEN_VARIABLE)).await
 }
 
@@ -45,7 +45,7 @@ pub async fn tools(arguments: Serve) -> Outcome {
 async fn listen(server: ToolServer, listening: &Listening, token: Option<String>) -> Outcome {
     let served = async {
         let Some(address) = listening.http else { return server.stdio().await };
-        let server = token.into_iter().fold(server, ToolServer::bearer_token).http(address).await?;
+        let server = token.into_iter().fold(server, ToolServer::bearer).http(address).await?;
         screen::note(format!("Serving MCP at {}", server.url()));
         server.run().await
     };

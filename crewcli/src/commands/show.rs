@@ -2,10 +2,8 @@
 
 use std::fmt::Write;
 
-use crewkit::internal::runs::{self, History, Kind};
-use crewkit::serde::Deserialize;
-use crewkit::{CrewOutput, RunState, RunSummary, TaskOutput, Usage};
-use serde_json::{Value, json};
+use crewkit::internal::runs;
+use crewkit::{CrewOutput, RunSummary, Status};
 
 use super::runs::{find, line};
 use crate::arguments::Show;
@@ -17,9 +15,9 @@ pub async fn show(arguments: Show) -> Outcome {
     let all = journal.runs().await?;
     let run = chosen(&arguments, &all)?;
     let past = runs::history(&journal, &run.run_id).await?;
-    let output = output_of(run, &past);
+    let output = past.output_of(run);
     if arguments.json {
-        screen::print_json(&as_json(run, &output))?;
+        screen::print_json(&output)?;
     } else if arguments.html {
         screen::print(
             &trace::page(run, &past, &output).map_err(|error| Stop::Other(Exit::Failed, error.to_string()))?,
@@ -41,30 +39,6 @@ pub(super) fn chosen<'a>(arguments: &Show, all: &'a [RunSummary]) -> Result<&'a 
     }
 }
 
-pub(super) fn as_json(run: &RunSummary, output: &CrewOutput) -> Value {
-    let mut output = json!(output);
-    output["status"] = json!(run.status);
-    output
-}
-
-/// Of a run whose process died, as much as its steps tell.
-fn output_of(run: &RunSummary, past: &History) -> CrewOutput {
-    past.output().unwrap_or_else(|| {
-        let mut output = CrewOutput::default();
-        output.tasks = past.finished.iter().filter_map(|task| TaskOutput::deserialize(task).ok()).collect();
-        let usages = past.of_kind(Kind::Model).filter_map(|step| Usage::deserialize(&step.outcome["Ok"]["usage"]).ok());
-        for mut usage in usages {
-            usage.requests = 1;
-            output.usage += usage;
-        }
-        let is_stopped = run.status != RunState::Running;
-        let open = past.open.iter().filter(|open| open.was_shown || (is_stopped && !open.safe_to_repeat));
-        output.questions = open.map(|open| open.question.clone()).collect();
-        (output.run_id, output.warnings) = (run.run_id.clone(), past.warnings.clone());
-        output
-    })
-}
-
 pub(super) fn described(run: &RunSummary, output: &CrewOutput, flags: &str) -> String {
     let (requests, tokens) = (counted(output.usage.requests as usize, "model request"), output.usage.total_tokens);
     let mut text = format!("{}\n{requests}, {tokens} tokens\n", line(run));
@@ -79,7 +53,7 @@ pub(super) fn described(run: &RunSummary, output: &CrewOutput, flags: &str) -> S
     text.extend(output.warnings.iter().map(|warning| format!("\nwarning: {warning}\n")));
     text.extend(output.error.iter().filter(|_| output.questions.is_empty()).map(|error| format!("\nerror: {error}\n")));
     text.extend(output.questions.iter().map(|question| format!("\nwaiting: {question}\n")));
-    if !matches!(run.status, RunState::Completed | RunState::Running) {
+    if !matches!(run.status, Status::Completed | Status::Running) {
         let _ = writeln!(text, "\n{}", screen::how_to_resume(&run.run_id, flags, output.questions.first()));
     }
     text

@@ -86,10 +86,10 @@ async fn run(arguments: Run) -> Outcome {
         return detach(&arguments, &crew, temporal, inputs).await;
     }
     if arguments.each.is_some() {
-        return batch::batch_with(arguments, None, Box::new(move |kickoff| kickoff.on(&temporal))).await;
+        return batch::batch_with(arguments, None, Box::new(move |kickoff| kickoff.on_temporal(&temporal))).await;
     }
     let kickoff = arguments.record.iter().fold(crew.kickoff(inputs), crewkit::Kickoff::record);
-    let outcome = follow(&crew, kickoff.on(&temporal), &arguments.reporting).await;
+    let outcome = follow(&crew, kickoff.on_temporal(&temporal), &arguments.reporting).await;
     report(outcome, &arguments.reporting, Some(flags(&arguments.crew.project.dir, &arguments.cluster)))
 }
 
@@ -99,10 +99,7 @@ async fn detach(arguments: &Run, crew: &Crew, temporal: Temporal, common: crewki
         Some(path) => Box::new(batch_file::lines(path)?),
         None => Box::new(std::iter::once(Ok(crewkit::Inputs::new()))),
     };
-    let (record, runs) = (
-        arguments.record.clone(),
-        project::batch(crew, lines.map(move |line| Ok(common.clone().into_iter().chain(line?).collect()))),
-    );
+    let (record, runs) = (arguments.record.clone(), project::batch(crew, common, lines, std::future::pending()));
     let runs =
         runs.each(move |kickoff| temporal::detached(record.iter().fold(kickoff, crewkit::Kickoff::record), &temporal));
     let (mut runs, mut exit) =
@@ -133,7 +130,7 @@ async fn go_on(arguments: Resume) -> Outcome {
             Some(run_id) => run_id,
             None => resume::chosen(&arguments, &temporal.runs(&crew).await?)?,
         };
-        follow(&crew, resume::kickoff(&arguments, &crew, run_id)?.on(&temporal), &arguments.reporting).await
+        follow(&crew, resume::kickoff(&arguments, &crew, run_id)?.on_temporal(&temporal), &arguments.reporting).await
     };
     report(outcome.await, &arguments.reporting, Some(flags(&arguments.dir, &arguments.cluster)))
 }
@@ -145,9 +142,9 @@ async fn describe(arguments: Show) -> Outcome {
         Some(run_id) => run_id,
         None => show::chosen(&arguments, &temporal.runs(&crew).await?)?.run_id.clone(),
     };
-    let (run, output) = temporal.show(&run_id).await?;
+    let (run, output) = temporal::show(&temporal, &run_id).await?;
     match arguments.json {
-        true => screen::print_json(&show::as_json(&run, &output))?,
+        true => screen::print_json(&output)?,
         false => screen::print(&show::described(&run, &output, &flags(&arguments.dir, &arguments.cluster)))?,
     }
     Ok(Exit::Done)

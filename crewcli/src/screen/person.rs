@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 use console::style;
 use crewcore::lock;
 use crewcore::text::head;
-use crewkit::{Approval, Elicitation, ElicitationReply, Person, Review, RunContext, ToolCall, async_trait};
+use crewcore::text::spelt_out;
+use crewkit::{Approval, Elicitation, ElicitationReply, Person, Review, RunContext, SignIn, ToolCall, async_trait};
 use serde_json::Map;
 use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
 
@@ -59,7 +60,7 @@ impl Dialogue<'_> {
                 "y" | "yes" => return Some(Approval::Approve),
                 "n" | "no" => {
                     let reason = self.ask("Why not? The agent is told:").await?;
-                    return Some(Approval::Refuse(if reason.is_empty() {
+                    return Some(Approval::Deny(if reason.is_empty() {
                         "the person said no".to_owned()
                     } else {
                         reason
@@ -105,14 +106,14 @@ impl Person for Terminal {
     async fn approve(&self, context: &RunContext, call: &ToolCall) -> Approval {
         // In full, because what is not shown cannot be approved.
         let heading = format!("{} wants to call {} with:", context.agent_role(), call.name);
-        let mut dialogue = self.dialogue(&heading, &format!("{:#}", call.arguments)).await;
+        let mut dialogue = self.dialogue(&heading, &spelt_out(&format!("{:#}", call.arguments))).await;
         dialogue.decide().await.unwrap_or(Approval::Unanswered)
     }
 
     async fn review(&self, context: &RunContext, answer: &str) -> Review {
-        let mut dialogue = self.dialogue(&format!("The answer to `{}`:", context.task()), answer).await;
+        let mut dialogue = self.dialogue(&format!("The answer to `{}`:", context.task_name()), answer).await;
         match dialogue.ask("Press Enter to accept it, or type what should change:").await {
-            Some(feedback) if feedback.is_empty() => Review::Accept,
+            Some(feedback) if feedback.is_empty() => Review::Approve,
             Some(feedback) => Review::Revise(feedback),
             None => Review::Unanswered,
         }
@@ -126,8 +127,8 @@ impl Person for Terminal {
 }
 
 /// Prints the address of a sign-in page and, if it may, opens it in `BROWSER` or the system's own.
-pub fn browser(may_open: bool) -> impl Fn(&str, &str) + Send + Sync + 'static {
-    move |server, url| {
+pub fn browser(may_open: bool) -> impl Fn(&SignIn) + Send + Sync + 'static {
+    move |SignIn { server, url, .. }| {
         note(defused(&format!("To sign in to `{server}`, open this page in a browser on this machine:\n  {url}")));
         // The address is on the screen, so a failure to open it needs no message.
         let _ = match std::env::var("BROWSER").ok().filter(|program| !program.is_empty()) {

@@ -1,9 +1,12 @@
 //! `crew run --each`.
 
-use crewtest::{Project, Ran, Reply, assert_has, assert_lacks};
+use std::io::Write;
+use std::process::Stdio;
+
+use crewtest::{Project, Ran, Reply, assert_has, assert_lacks, eventually};
 use serde_json::{Value, json};
 
-use crate::{each, obliging, run, task, with_tasks};
+use crate::{crew, each, obliging, run, task, with_tasks};
 
 fn greeter() -> Project {
     with_tasks(json!({ "greet": task("{word} {name}", json!({})) }), json!({}))
@@ -59,6 +62,20 @@ fn no_more_runs_than_asked_for_are_in_flight() {
         Some(*count)
     });
     assert_eq!(in_flight.max(), Some(3));
+}
+
+#[test]
+fn a_line_from_a_pipe_is_answered_before_the_next_one_comes() {
+    let (project, model) = (greeter(), obliging(|_, _| None));
+    let mut command = crew(&project, &["run", "--each", "/dev/stdin"]);
+    let mut child = command.envs(model.variables()).stdin(Stdio::piped()).spawn().unwrap();
+    let mut pipe = child.stdin.take().unwrap();
+
+    writeln!(pipe, r#"{{"word": "Hi", "name": "Ann"}}"#).unwrap();
+    eventually("the first run reaches its model", || model.requests().len() == 1);
+
+    drop(pipe);
+    assert_eq!(each(&results(&Ran::from(child.wait_with_output().unwrap()).exits(0)), "raw"), json!(["did Hi Ann"]));
 }
 
 #[test]

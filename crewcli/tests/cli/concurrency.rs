@@ -198,3 +198,12 @@ fn the_graph_shows_tasks_agents_and_servers() {
 
     insta::assert_snapshot!(Ran::of(&mut crew(&project, &["check", "--graph"])).exits(0).stdout);
 }
+
+#[test]
+fn a_list_of_words_is_split_even_if_it_starts_like_a_url() {
+    let project = with_tasks(json!({ "t": task("{item}", json!({ "for_each": "inputs.names" })) }), json!({}));
+
+    let output = run(&project, &obliging(|_, _| None), &["--json", "-i", "names=httpx, requests"]).exits(0).json();
+
+    assert_eq!(output["json"], json!(["did httpx", "did requests"]));
+}

@@ -91,3 +91,17 @@ fn a_file_that_is_ambiguous_or_past_a_limit_is_refused_by_name() {
 fn a_folder_with_no_crew_says_what_it_should_hold() {
     assert_has(check(&Project::empty()).exits(2).stderr, &["no crew in this folder", "crew.yaml"]);
 }
+
+#[test]
+fn a_setting_that_is_given_twice_or_left_blank_is_not_passed_over() {
+    for (settings, expected) in [
+        ("llm: { model: azure/a, deployment_name: b }", "`model` and `deployment_name` are two names for one setting"),
+        ("llm: { model: openai/a, price: { input: , output: 1 } }", "a price needs `input`"),
+        ("cache: true\nCache: false", "`cache` is set twice"),
+        ("tasks: { t: { prompt: , expected_output: E } }", "a task needs `description`"),
+    ] {
+        let project = Project::empty();
+        project.write("crew.yaml", format!("agents: {{ a: {{ role: R, goal: G, backstory: B }} }}\n{settings}"));
+        assert_has(check(&project).exits(2).stderr, &[expected]);
+    }
+}

@@ -37,6 +37,7 @@ mod resuming;
 mod scaffolds;
 mod secrets;
 mod serving;
+mod surface;
 mod tasks;
 mod tool_offers;
 mod tool_results;

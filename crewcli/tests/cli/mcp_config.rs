@@ -68,6 +68,15 @@ fn a_single_server_and_settings_laid_over_it() {
 }
 
 #[test]
+fn a_tool_that_the_editor_has_disabled_stays_so_under_settings_of_our_own() {
+    let project = importing("m.json", r#"{"mcpServers": {"one": {"command": "FAKE", "disabledTools": ["count"]}}}"#);
+    declare(&project, json!({ "mcp_config": "m.json", "mcp_servers": { "one": { "call_timeout": 5 } } }));
+
+    assert_eq!(variable(&project, "one", "A"), "unset");
+    Ran::of(&mut crew(&project, &["mcp", "call", "one", "count"])).exits(2);
+}
+
+#[test]
 fn a_fault_names_the_file_and_the_line() {
     for (text, expected) in [
         ("{\n\"mcpServers\": {\n\"a\": { \"command\": \"C:\\dir\" } } }", "m.json:3: this is not valid JSON"),

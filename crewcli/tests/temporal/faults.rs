@@ -126,3 +126,33 @@ fn two_hundred_runs_on_three_workers_outlive_a_killed_worker_and_a_restarted_ser
     stage.project.assert_stopped("fake");
     println!("{RUNS} runs finished, with {pauses} pauses on an unknown outcome");
 }
+
+#[test]
+fn a_resume_that_is_ended_before_it_has_begun_loses_nothing_and_a_decision_keeps_its_secret() {
+    let replies = [
+        Reply::call("fake_count", json!({})),
+        Reply::refusal(400, "no credit"),
+        Reply::call("fake_echo", json!({})),
+        Reply::say("Done"),
+    ];
+    let stage = Stage::new(&[], MockModel::new(replies));
+    stage.declare(one_task(), json!({ "require_approval": "echo", "env": { "KEY": "open-sesame" } }));
+    let (worker, original) = (stage.worker(), stage.project.read("crew.yaml"));
+    let run_id = stage.crew(&["run", "--json"]).exits(1).json()["run_id"].as_str().unwrap().to_owned();
+    drop(worker);
+
+    stage.project.write("crew.yaml", original.replace("Work.", "Play."));
+    let waiting = stage.command(&["resume", &run_id]).spawn().unwrap();
+    eventually("it waits for a worker", || stage.crew(&["runs", "--json"]).json()[0]["status"] == "running");
+    stage.server.cli(&["workflow", "terminate", "--workflow-id", &run_id]).exits(0);
+    assert_has(Ran::from(waiting.wait_with_output().unwrap()).exits(1).stderr, &["not as it was when the run began"]);
+    stage.project.write("crew.yaml", original);
+    let _worker = stage.worker();
+    stage.crew(&["resume", &run_id]).exits(3);
+
+    assert_eq!(stage.crew(&["resume", &run_id, "--deny", "not with open-sesame"]).exits(0).stdout, "Done\n");
+    assert_eq!(stage.calls(), 1);
+    let history = stage.server.cli(&["workflow", "show", "--workflow-id", &run_id, "--detailed"]).exits(0).stdout;
+    assert_has(&history, &["not with [hidden:"]);
+    crewtest::assert_lacks(history, "open-sesame");
+}

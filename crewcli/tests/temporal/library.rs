@@ -2,7 +2,7 @@
 
 use crewkit::prelude::*;
 use crewkit::testing::ScriptedModel;
-use crewkit::{Approval, ModelRequest, Person, RunState, Temporal, ToolCall, ToolResult};
+use crewkit::{Approval, ModelRequest, Person, Status, Temporal, ToolCall, ToolResult};
 use crewtest::{TemporalServer, assert_has};
 
 /// Greets somebody.
@@ -15,7 +15,7 @@ struct Meddling;
 
 #[async_trait]
 impl Hooks for Meddling {
-    async fn before_kickoff(&self, inputs: &mut Inputs) -> HookResult {
+    async fn before_kickoff(&self, _: &RunContext, inputs: &mut Inputs) -> HookResult {
         inputs.insert("who".into(), "Ann".into());
         Ok(())
     }
@@ -30,7 +30,7 @@ impl Hooks for Meddling {
         Ok(())
     }
 
-    async fn after_kickoff(&self, output: &mut CrewOutput) -> HookResult {
+    async fn after_kickoff(&self, _: &RunContext, output: &mut CrewOutput) -> HookResult {
         output.raw += " (seen)";
         Ok(())
     }
@@ -69,13 +69,13 @@ async fn a_worker_runs_the_applications_code_and_the_callers_person_is_asked() {
         async move { temporal.work(&crew, stopped).await }
     });
 
-    let output = crew.resume(&run_id).on(&temporal).person(Editor).await.unwrap();
+    let output = crew.resume(&run_id).on_temporal(&temporal).person(Editor).await.unwrap();
 
     assert_eq!((output.raw.as_str(), output.tasks[1].skipped), ("Short (seen)", true));
     assert_has(model.transcript(), &["Greet Ann.", "Hello, Bo!", "shorter"]);
     assert_eq!(model.transcript().matches("Be brief.").count(), 1);
-    assert_eq!(temporal.show(&run_id).await.unwrap().0.status, RunState::Completed);
-    assert_has(crew.kickoff(()).state(1).on(&temporal).await.unwrap_err(), &["cannot take state of its own"]);
+    assert_eq!(temporal.output(&run_id).await.unwrap().status, Status::Completed);
+    assert_has(crew.kickoff(()).state(1).on_temporal(&temporal).await.unwrap_err(), &["cannot take state of its own"]);
     drop(stop);
     worker.await.unwrap().unwrap();
 }

@@ -6,14 +6,14 @@ use indexmap::IndexSet;
 use lazy_regex::regex;
 
 use crate::ranking::Ranking;
-use crate::text::head;
+use crate::text::{fits, head};
 
 const PASSAGE_CHARS: usize = 400;
 const GAP: &str = "\n[…]\n";
 
 /// At most `limit` characters of `text`, in their own order. Room that the best passages leave goes to the first.
 pub fn passages(text: &str, question: &str, limit: usize) -> String {
-    if head(text, limit).len() == text.len() {
+    if fits(text, limit) {
         return text.to_owned();
     }
     let gap = GAP.chars().count();

@@ -24,7 +24,7 @@ pub struct Sighting {
 pub fn sightings(tool: &str, call: &ToolCall, result: &ToolResult) -> Vec<Sighting> {
     let mut asked = BTreeMap::new();
     // To search for a URL is not to read it.
-    if !regex!(r"(?i)(^|[^a-z])search").is_match(tool) {
+    if has_url(&call.arguments) && !regex!(r"(?i)(^|[^a-z])search").is_match(tool) {
         asked_for(&call.arguments, &mut asked);
     }
     let failed = |url: &str, reason: &str| {
@@ -34,7 +34,7 @@ pub fn sightings(tool: &str, call: &ToolCall, result: &ToolResult) -> Vec<Sighti
     if result.is_error() {
         return asked.values().map(|url| failed(url, result.text())).collect();
     }
-    if asked.is_empty() && !result.text().contains(":/") && result.json().is_none() {
+    if asked.is_empty() && !result.text().contains(":/") && !result.json().is_some_and(has_url) {
         return Vec::new();
     }
     let is_one_page = asked.len() == 1 && result.text().starts_with("Contents of ");
@@ -69,6 +69,15 @@ pub fn sightings(tool: &str, call: &ToolCall, result: &ToolResult) -> Vec<Sighti
     let mut sightings: Vec<_> = listings.into_iter().take(MAX_IN_A_RESULT).filter_map(sight).collect();
     sightings.extend(unanswered.values().map(|url| failed(url, "the result holds no text for it")));
     sightings
+}
+
+fn has_url(json: &Value) -> bool {
+    match json {
+        Value::String(text) => text.contains(":/"),
+        Value::Array(items) => items.iter().any(has_url),
+        Value::Object(fields) => fields.values().any(has_url),
+        _ => false,
+    }
 }
 
 fn asked_for<'a>(arguments: &'a Value, asked: &mut BTreeMap<UrlKey, &'a str>) {

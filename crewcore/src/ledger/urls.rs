@@ -44,8 +44,8 @@ pub(super) fn find(text: &str) -> Vec<Range<usize>> {
     let start = regex!(r"(?i-u)https?://|\bwww\.[a-z0-9]|\b(?:[a-z0-9-]+\.)+(?:com|org|net|gov|edu|io|uk|cn|de)/\w");
     let (mut found, mut from) = (Vec::new(), 0);
     while let Some(head) = start.find_at(text, from) {
-        let url = text[head.start()..][..length(crate::text::head(&text[head.start()..], MAX_URL_BYTES))]
-            .trim_end_matches(TRAILING);
+        let rest = &text[head.start()..text.floor_char_boundary(head.start() + MAX_URL_BYTES)];
+        let url = rest[..length(rest)].trim_end_matches(TRAILING);
         from = head.start() + url.len().max(1);
         found.extend((!url.ends_with("//")).then_some(head.start()..from));
     }

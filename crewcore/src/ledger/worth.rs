@@ -58,7 +58,11 @@ pub(super) fn flaw(text: &str) -> Option<&'static str> {
     let examined = head(text, EXAMINED_CHARS);
     let body = regex_replace_all!(r"(?im)^# .*$|<title\b[^<]*</title>", examined, "");
     let body = regex_replace_all!(r"https?://[^\s)<>\x22]+", &body, "");
-    let (words, length) = (prose::words(examined), prose::count(&prose::words(&body)));
+    let length = prose::count(&prose::words(&body));
+    if OBSTACLES.iter().all(|obstacle| length > obstacle.max_words) {
+        return None;
+    }
+    let words = prose::words(examined);
     let is_there = |obstacle: &&Obstacle| {
         length <= obstacle.max_words && obstacle.phrases.split('|').any(|phrase| words.contains(&format!(" {phrase} ")))
     };

@@ -2,9 +2,9 @@
 
 use super::node::{Node, Shape};
 use super::replacements;
-use super::values::FromNode;
+use super::values::{FromNode, flag};
 use crate::problem::{Located, Place, Problem};
-use crate::text::suggest;
+use crate::text::{likely, suggest};
 
 pub(super) struct Fields<'a> {
     /// What the map describes, for messages: "an agent".
@@ -39,23 +39,24 @@ impl<'a> Fields<'a> {
 
     /// The value under `key` or under its other spelling.
     pub fn either<T: FromNode>(&mut self, key: &'static str, alias: &'static str) -> Option<T> {
-        match (self.optional(key), self.optional(alias)) {
-            (Some(value), Some(_)) => {
-                let fault = format!("`{key}` and `{alias}` are two names for one setting");
-                self.problems.push(self.place.error(fault, format!("remove `{alias}`")));
-                Some(value)
-            }
-            (value, other) => value.or(other),
+        self.one_of(&[key, alias])
+    }
+
+    pub fn one_of<T: FromNode>(&mut self, spellings: &[&'static str]) -> Option<T> {
+        let given: Vec<_> = spellings.iter().filter_map(|key| Some((key, self.optional(key)?))).collect();
+        if let [(key, _), (alias, _), ..] = given.as_slice() {
+            let fault = format!("`{key}` and `{alias}` are two names for one setting");
+            self.problems.push(self.place.error(fault, format!("remove `{alias}`")));
         }
+        given.into_iter().next().map(|(_, value)| value)
     }
 
     /// Names or globs, where true stands for all and false for none.
     pub fn names_or_all(&mut self, key: &'static str) -> Vec<String> {
         let names: Vec<String> = self.or_default(key);
-        match names.as_slice() {
-            [flag] if ["true", "yes", "on"].contains(&flag.to_lowercase().as_str()) => vec!["*".to_owned()],
-            [flag] if ["false", "no", "off"].contains(&flag.to_lowercase().as_str()) => Vec::new(),
-            _ => names,
+        match if let [only] = names.as_slice() { flag(only) } else { None } {
+            Some(is_all) => Vec::from_iter(is_all.then(|| "*".to_owned())),
+            None => names,
         }
     }
 
@@ -75,12 +76,12 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// Of keys that differ only in case, only the first is read.
+    /// Of keys that are repeated, in whatever case, only the first is read.
     fn unread(&self) -> Vec<&'a Located<String>> {
         let names = || self.entries.iter().map(|(name, _)| name);
         let read: Vec<_> =
             self.known.iter().filter_map(|key| names().find(|name| name.eq_ignore_ascii_case(key))).collect();
-        names().filter(|name| !read.iter().any(|read| read.value == name.value)).collect()
+        names().filter(|name| !read.iter().any(|read| std::ptr::eq(*read, *name))).collect()
     }
 
     /// For another program's file, whose other keys are that program's business.
@@ -98,13 +99,17 @@ impl<'a> Fields<'a> {
             self.warn_of(key, "is not supported and has no effect", replacements::of_key(key));
         }
         for name in self.unread() {
-            let likely = suggest(name, self.known.iter().copied(), "remove it");
-            let fix = if likely.ends_with('?') {
-                likely
-            } else {
-                suggest(name, self.known[..supported].iter().copied(), "remove it")
+            let (fault, fix) = match likely(name, self.known.iter().copied()) {
+                Some(key) if key.eq_ignore_ascii_case(name) => {
+                    (format!("`{key}` is set twice"), "remove one".to_owned())
+                }
+                likely => {
+                    let choices = &self.known[..if likely.is_some() { self.known.len() } else { supported }];
+                    let fix = suggest(name, choices.iter().copied(), "remove it");
+                    (format!("`{}` is not a key of {}", name.value, self.what), fix)
+                }
             };
-            self.problems.push(name.place.error(format!("`{}` is not a key of {}", name.value, self.what), fix));
+            self.problems.push(name.place.error(fault, fix));
         }
     }
 }

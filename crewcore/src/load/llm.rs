@@ -1,5 +1,5 @@
 use super::fields::Fields;
-use super::node::Node;
+use super::node::{Node, Shape};
 use super::values::FromNode;
 use crate::problem::Problem;
 use crate::spec::{LlmSpec, Price};
@@ -16,7 +16,7 @@ impl FromNode for LlmSpec {
             return Some(Self::named(model.trim()));
         }
         let mut fields = Fields::of("a model", key, node, problems)?;
-        let model: Option<String> = fields.either("model", "model_name").or(fields.optional("deployment_name"));
+        let model: Option<String> = fields.one_of(&["model", "model_name", "deployment_name"]);
         let llm = Self {
             model: model.unwrap_or_default().trim().to_owned(),
             provider: fields.optional("provider"),
@@ -44,7 +44,9 @@ impl FromNode for Price {
     fn from_node(key: &str, node: &Node, problems: &mut Vec<Problem>) -> Option<Self> {
         let mut fields = Fields::of("a price", key, node, problems)?;
         let [input, output] = ["input", "output"].map(|key| {
-            fields.required(key);
+            if fields.node(key).is_none_or(|price| matches!(price.shape, Shape::Null)) {
+                fields.problems.push(node.place.error(format!("a price needs `{key}`"), format!("add `{key}: …`")));
+            }
             fields.or_default(key)
         });
         let price = Self { input, output, cached_input: fields.optional("cached_input") };

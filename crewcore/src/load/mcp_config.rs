@@ -43,6 +43,7 @@ pub fn import(spec: &mut CrewSpec, dir: &Path, problems: &mut Vec<Problem>) {
     }
 }
 
+/// The imported entry's restrictions hold too, unless the crew's own replace them.
 fn complete(own: &mut ServerSpec, imported: ServerSpec) {
     let (ours, theirs) = (&mut own.endpoint, imported.endpoint);
     (ours.command, ours.url, own.transport) = (theirs.command, theirs.url, own.transport.or(imported.transport));
@@ -51,6 +52,14 @@ fn complete(own: &mut ServerSpec, imported: ServerSpec) {
     ours.headers = theirs.headers.into_iter().chain(std::mem::take(&mut ours.headers)).collect();
     ours.cwd = ours.cwd.take().or(theirs.cwd);
     ours.terms.oauth = ours.terms.oauth.take().or(theirs.terms.oauth);
+    own.connect_timeout = own.connect_timeout.or(imported.connect_timeout);
+    own.call_timeout = own.call_timeout.or(imported.call_timeout);
+    own.read_only |= imported.read_only;
+    own.require_approval.extend(imported.require_approval);
+    let (ours, theirs) = (&mut own.tool_filter, imported.tool_filter);
+    ours.lists.blocked_tool_names.extend(theirs.lists.blocked_tool_names);
+    ours.lists.allowed_tool_names = ours.lists.allowed_tool_names.take().or(theirs.lists.allowed_tool_names);
+    ours.roles = theirs.roles.into_iter().chain(std::mem::take(&mut ours.roles)).collect();
 }
 
 fn workspace_of(path: &Path, project: &Path) -> PathBuf {

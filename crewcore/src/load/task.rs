@@ -13,7 +13,7 @@ const UNSUPPORTED: &[&str] = &[
 impl FromNode for TaskSpec {
     fn from_node(key: &str, node: &Node, problems: &mut Vec<Problem>) -> Option<Self> {
         let mut fields = Fields::of("a task", key, node, problems)?;
-        let has_prompt = fields.node("prompt").is_some();
+        let has_prompt = fields.node("prompt").is_some_and(|prompt| !matches!(prompt.shape, Shape::Null));
         let task = Self {
             description: if has_prompt { fields.or_default("description") } else { fields.required("description") },
             prompt: fields.optional("prompt"),
@@ -24,7 +24,7 @@ impl FromNode for TaskSpec {
             context: (fields.node("context").and_then(|names| Vec::from_node("context", names, fields.problems)))
                 .map(|names| names.into_iter().map(trimmed).collect()),
             tools: fields.or_default("tools"),
-            output_json: fields.either("output_json", "output_pydantic").or(fields.optional("response_model")),
+            output_json: fields.one_of(&["output_json", "output_pydantic", "response_model"]),
             async_execution: fields.or_default("async_execution"),
             for_each: fields.optional("for_each").map(trimmed),
             condition: fields.optional("condition"),

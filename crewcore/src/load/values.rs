@@ -76,11 +76,15 @@ impl<T: ?Sized> FromNode for Code<T> {
 
 impl FromNode for bool {
     fn from_node(key: &str, node: &Node, problems: &mut Vec<Problem>) -> Option<Self> {
-        scalar(key, node, problems, "true or false", |text| match text.to_lowercase().as_str() {
-            "true" | "yes" | "y" | "on" | "1" => Some(true),
-            "false" | "no" | "n" | "off" | "0" => Some(false),
-            _ => None,
-        })
+        scalar(key, node, problems, "true or false", flag)
+    }
+}
+
+pub(super) fn flag(text: &str) -> Option<bool> {
+    match text.to_lowercase().as_str() {
+        "true" | "yes" | "y" | "on" | "1" => Some(true),
+        "false" | "no" | "n" | "off" | "0" => Some(false),
+        _ => None,
     }
 }
 

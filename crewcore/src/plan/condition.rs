@@ -82,12 +82,12 @@ fn paths(expression: &str) -> Result<std::collections::BTreeSet<String>, String>
 
 /// The inputs that an expression cannot do without.
 pub(super) fn inputs_of(expression: &str) -> Vec<String> {
-    let copes = ["defined", "default"].iter().any(|word| expression.contains(word));
+    let copes = lazy_regex::regex_is_match!(r"(?-u)\bis\s+(not\s+)?(un)?defined\b|\|\s*default\b", expression);
     let name = |path: String| Some(path.strip_prefix("inputs.")?.split('.').next()?.to_owned());
     paths(expression).into_iter().flatten().filter(|_| !copes).filter_map(name).collect()
 }
 
-pub fn evaluate(expression: &str, context: &ConditionContext<'_>) -> Result<bool, String> {
+pub(crate) fn evaluate(expression: &str, context: &ConditionContext<'_>) -> Result<bool, String> {
     let shown = |task: &TaskOutput| json!({ "raw": task.raw, "json": task.structured(), "skipped": task.skipped });
     // From a command line, 5 and false come as text. They stay text only where the expression quotes them.
     let typed = |value: &Value| {

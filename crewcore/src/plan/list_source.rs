@@ -52,6 +52,7 @@ impl ListSource {
 /// Commas and line breaks separate items. URLs may hold commas, and end at a space or at the next URL.
 fn split(text: &str) -> Value {
     let text = regex_replace_all!(r"[,，\s]+(https?://)", text.trim(), |_, scheme| format!("\n{scheme}"));
-    let is_separator = |c: char| c == '\n' || (matches!(c, ',' | '，') && !text.starts_with("http"));
+    let has_urls = ["http://", "https://"].iter().any(|scheme| text.starts_with(scheme));
+    let is_separator = |c: char| c == '\n' || (matches!(c, ',' | '，') && !has_urls);
     text.split(is_separator).map(str::trim).filter(|item| !item.is_empty()).collect()
 }

@@ -5,6 +5,7 @@ pub mod expand;
 mod filler;
 mod list_source;
 mod output_path;
+pub mod server;
 mod server_names;
 pub mod sources;
 pub mod template;
@@ -193,4 +194,11 @@ fn missing_input(name: &str, place: &Place) -> Problem {
 /// The names of the inputs that a crew's tasks and their agents use.
 pub fn input_names(spec: &CrewSpec) -> Vec<String> {
     rehearse(spec, &Map::new()).0.into_keys().collect()
+}
+
+impl Plan {
+    /// By agent. A run that goes on elsewhere must compact its conversations at the same points.
+    pub fn context_windows(&self) -> std::collections::BTreeMap<String, u32> {
+        self.agents.iter().filter_map(|agent| Some((agent.name.clone(), agent.context_window?))).collect()
+    }
 }

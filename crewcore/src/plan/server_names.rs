@@ -52,9 +52,7 @@ impl ServerNames {
         if let Some(name) = self.first_names.get(endpoint) {
             return name.clone();
         }
-        let stem = short_name(endpoint);
-        let mut candidates = (1..).map(|count| if count == 1 { stem.clone() } else { format!("{stem}_{count}") });
-        candidates.find(|name| self.claim(name, endpoint)).unwrap_or_default()
+        crate::text::free_name(&short_name(endpoint), |name| self.claim(name, endpoint))
     }
 }
 

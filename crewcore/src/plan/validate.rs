@@ -48,7 +48,7 @@ pub fn check_has_tasks(spec: &CrewSpec) -> Option<Problem> {
 fn check_agent(agent: &AgentSpec, problems: &mut Vec<Problem>) {
     problems.extend(agent.llm.iter().flat_map(check_llm));
     if let Some(format) = &agent.date_format
-        && let Err(error) = jiff::fmt::strtime::format(agent.date_format(), &jiff::Zoned::default())
+        && let Err(error) = jiff::fmt::strtime::format(agent.date_format(), &jiff::ZonedDateTime::default())
     {
         problems.push(format.place.error(format!("`date_format` is not valid: {error}"), "write one such as %Y-%m-%d"));
     }

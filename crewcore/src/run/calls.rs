@@ -123,7 +123,7 @@ impl<E: Effects> Conversation<'_, E> {
                 call.arguments = arguments.into();
                 Ok(true)
             }
-            Approval::Refuse(reason) => Err(prompts::call_refused(&reason)),
+            Approval::Deny(reason) => Err(prompts::call_refused(&reason)),
             Approval::Unanswered => {
                 self.job
                     .warn(format!("`{}` was not run, because it needs approval and there is nobody to ask", call.name));

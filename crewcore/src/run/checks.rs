@@ -67,11 +67,6 @@ impl<'a, E: Effects> Checks<'a, E> {
     /// Has the agent answer, and answer again in the same conversation until every check is passed.
     pub async fn obtain_answer(&mut self, conversation: &mut Conversation<'_, E>) -> Result<TaskOutput, Failure> {
         self.ensure_tools_exist(conversation)?;
-        let can_read = !conversation.offer.tools.is_empty() || !self.job.coworkers.is_empty();
-        if let Some(lack) = (self.spec.cite_sources && !can_read).then(|| self.job.lack_of_sources()).flatten() {
-            let fix = "name pages that load, or give an agent tools that search and read";
-            return Err(inapplicable(&self.assignment.name, "cite_sources", format!("{lack}\n  fix: {fix}")));
-        }
         let task = self.assignment.name.clone();
         let (mut answer, mut attempt) = (conversation.answer(&self.job.id).await?, 0);
         loop {
@@ -135,9 +130,9 @@ impl<'a, E: Effects> Checks<'a, E> {
         match if spec.human_input {
             effects.ask_review(&id.step("person"), *scope, &output.raw).await
         } else {
-            Review::Accept
+            Review::Approve
         } {
-            Review::Accept => Ok(output),
+            Review::Approve => Ok(output),
             Review::Revise(feedback) => Err(Stop::Objection(Check::Person, feedback)),
             Review::Unanswered => Err(Failure::Unanswered { task: scope.task.to_owned() }.into()),
         }

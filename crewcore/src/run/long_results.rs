@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::prompts;
-use crate::text::head;
+use crate::text::{fits, head};
 use crate::tools::ToolResult;
 
 #[derive(Default)]
@@ -24,7 +24,7 @@ impl LongResults {
 
     /// `text` if it fits in `limit` characters, else its head and a note on how to read on.
     pub fn cap(&mut self, text: &str, limit: usize) -> String {
-        if text.len() <= limit || head(text, limit).len() == text.len() {
+        if fits(text, limit) {
             return text.to_owned();
         }
         self.shelve(text, limit, limit)

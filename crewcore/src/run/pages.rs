@@ -5,7 +5,7 @@ use crate::effects::Effects;
 use crate::event::Event;
 use crate::ledger::{Sighting, SourceStatus, passages, sightings};
 use crate::model::ToolCall;
-use crate::text::{counted, head};
+use crate::text::{counted, fits};
 use crate::tools::{OfferedTool, ToolResult};
 use crate::{lock, prompts};
 
@@ -20,8 +20,7 @@ impl<E: Effects> Job<'_, E> {
             .into_iter()
             .for_each(|source| self.effects.emit(Event::SourceNoted { task: self.scope.task.to_owned(), source }));
 
-        let is_long =
-            |limit| sightings.iter().any(|page| page.record.read && head(&page.text, limit).len() < page.text.len());
+        let is_long = |limit| sightings.iter().any(|page| page.record.read && !fits(&page.text, limit));
         if let Some(focus) = self.focus.filter(|focus| is_long(focus.max_chars())) {
             let cut = |page: &Sighting| prompts::page(page, &passages(&page.text, &focus.on, focus.max_chars()));
             return result.with_text(sightings.iter().map(cut).collect::<Vec<_>>().join("\n\n"));

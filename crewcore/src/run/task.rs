@@ -72,7 +72,14 @@ impl<'a> Assignment<'a> {
         let mut conversation = Conversation::open(job).await?;
         let mut background = [self.resources(&mut conversation).await?, prompts::context(&self.context)].concat();
         if spec.cite_sources {
-            background.push(job.effects.settle(&self.id.step("sources"), job.citing_instructions()).await);
+            let instructions = job.effects.settle(&self.id.step("sources"), job.citing_instructions()).await;
+            let can_read = !conversation.offer.tools.is_empty() || !job.coworkers.is_empty();
+            // A task that is read back may get ahead of the one that read its pages, so what was settled counts too.
+            if let Some(lack) = job.lack_of_sources().filter(|_| !can_read && !instructions.contains("://")) {
+                let fix = "name pages that load, or give an agent tools that search and read";
+                return Err(inapplicable(&self.name, "cite_sources", format!("{lack}\n  fix: {fix}")));
+            }
+            background.push(instructions);
         }
         conversation.begin(background, prompts::task(&spec, self.part_of_plan.map(String::as_str))).await;
         let mut checks = Checks::new(self, &spec, job);

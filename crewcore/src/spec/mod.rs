@@ -35,7 +35,7 @@ pub use team::{MANAGER, PLANNER};
 pub use terms::{Grant, OAuthSpec, PROTOCOL_VERSIONS, SIGNING_ALGORITHMS, Terms};
 pub use tool::{Builtin, FetchSpec, FilesSpec, ToolSpec};
 
-use crate::problem::{Located, Place};
+use crate::problem::{Located, Place, Problem};
 
 /// A crew: its agents, its tasks and what they share.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
@@ -100,6 +100,18 @@ impl CrewSpec {
             McpEntry::Named(_) => None,
         });
         self.mcp_servers.values_mut().map(|server| &mut server.value).chain(inline)
+    }
+
+    /// Removes a CrewAI project's servers that are on that platform, with a warning for each.
+    pub fn drop_hosted_servers(&mut self) -> Vec<Problem> {
+        let Self { agents, mcp_servers, is_from_crewai: true, .. } = self else { return Vec::new() };
+        let is_hosted = |entry: &mut Located<McpEntry>| match &entry.value {
+            McpEntry::Inline(server) => server.endpoint.url.iter().any(|url| url.expose().starts_with("crewai-amp:")),
+            named => named.server_name().is_some_and(|name| !mcp_servers.contains_key(name)),
+        };
+        let hosted = agents.values_mut().flat_map(|agent| agent.value.mcps.extract_if(.., is_hosted));
+        let fault = "this names a server on CrewAI's platform, so the agent goes without it";
+        hosted.map(|entry| entry.place.warning(fault, "write the server's URL")).collect()
     }
 
     /// The `tools` of each agent and task.

@@ -24,6 +24,14 @@ pub enum McpEntry {
     Inline(Box<ServerSpec>),
 }
 
+impl McpEntry {
+    /// The entry of `mcp_servers` that it names.
+    pub fn server_name(&self) -> Option<&str> {
+        let Self::Named(reference) = self else { return None };
+        reference.split('#').next().map(str::trim)
+    }
+}
+
 impl From<&str> for McpEntry {
     fn from(text: &str) -> Self {
         let text = text.trim();

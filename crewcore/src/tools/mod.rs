@@ -1,4 +1,4 @@
-//! Tools, wherever they come from. Filtering, naming and size caps are written here once, for every toolset.
+//! Tools, wherever they come from. Filtering and naming are written here once, for every toolset.
 
 mod filter;
 mod naming;
@@ -24,7 +24,7 @@ pub use search::ToolIndex;
 use crate::BoxError;
 use crate::context::RunContext;
 use crate::failure::Failure;
-use crate::plan::expand::Server;
+use crate::plan::server::Server;
 use crate::spec::Material;
 
 /// A set of tools that can be listed and called. An MCP server is one; implement it to bring your own.

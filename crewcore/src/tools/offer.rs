@@ -85,8 +85,10 @@ impl Offer {
                     || source.code().is_some_and(|code| code.needs_approval);
                 // Two entries for one server may both admit a tool.
                 if !offered.insert((prefix, &source.name, tool.name.clone())) {
-                    let same = offer.tools.iter_mut().filter(|earlier| needs_approval && earlier.own_name == tool.name);
-                    same.for_each(|earlier| earlier.needs_approval = true);
+                    let is_same = |earlier: &&mut OfferedTool| {
+                        earlier.own_name == tool.name && earlier.source_name == source.name
+                    };
+                    offer.tools.iter_mut().filter(is_same).for_each(|earlier| earlier.needs_approval |= needs_approval);
                     continue;
                 }
                 offer.tools.push(OfferedTool {
@@ -201,9 +203,10 @@ fn flaw(tool: &ToolDefinition) -> Option<&'static str> {
 }
 
 fn shown_as(name: String, tool: &ToolDefinition, secrets: &Secrets) -> ToolDefinition {
-    let mut parameters = (*tool.parameters).clone();
-    secrets.scrub_json(&mut parameters);
-    let parameters = if parameters == *tool.parameters { tool.parameters.clone() } else { Arc::new(parameters) };
+    let mut parameters = tool.parameters.clone();
+    if !secrets.is_empty() {
+        secrets.scrub_json(Arc::make_mut(&mut parameters));
+    }
     ToolDefinition {
         name,
         description: secrets.scrub(&tool.description).into_owned(),

@@ -44,7 +44,7 @@ impl Grammars {
 
     /// One call to any of `tools`. One whose schema cannot be compiled takes any object.
     pub fn call(&self, tools: &[ToolDefinition], style: &CallStyle) -> Result<Matcher> {
-        let arguments = |tool: &ToolDefinition| closed(schema::inlined(&schema::parameters(tool.parameters())));
+        let arguments = |tool: &ToolDefinition| closed(schema::flat_parameters(tool.parameters()));
         let any_call = |arguments: &dyn Fn(&ToolDefinition) -> Value| {
             let call = |tool: &ToolDefinition| {
                 let properties = json!({ "name": { "const": tool.name() }, style.arguments_key: arguments(tool) });

@@ -79,8 +79,7 @@ pub(super) fn tokens(request: &ModelRequest, style: &CallStyle, vocabulary: &Voc
 }
 
 fn declared(tool: &ToolDefinition) -> Value {
-    let parameters = schema::inlined(&schema::parameters(tool.parameters()));
-    json!({ "type": "function", "function": { "name": tool.name(), "description": tool.description(), "parameters": parameters } })
+    crate::wire::function_tool(tool, schema::flat_parameters(tool.parameters()))
 }
 
 fn native_messages(request: &ModelRequest) -> Vec<Value> {
@@ -150,7 +149,7 @@ fn render(template: &str, context: &Value) -> Result<String, minijinja::Error> {
         Err::<(), _>(minijinja::Error::new(ErrorKind::InvalidOperation, reason))
     });
     jinja.add_function("strftime_now", |format: &str| {
-        jiff::fmt::strtime::format(format, &jiff::Zoned::now()).unwrap_or_default()
+        jiff::fmt::strtime::format(format, &jiff::ZonedDateTime::now()).unwrap_or_default()
     });
     jinja.add_filter("tojson", |value: minijinja::Value, _: Kwargs| {
         spaced(&serde_json::to_value(value).unwrap_or_default())

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use crewcore::model::{Message, ModelReply, ModelRequest, TextStream, ToolCall};
 use crewcore::output::Usage;
+use crewcore::tools::ToolDefinition;
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Ending, Wire, alternating, append, compact, count, items, kept, text};
+use super::{Ending, Wire, alternating, append, compact, count, is_unchanged, items, kept, text};
 use crate::schema;
 use crate::settings::Settings;
 
@@ -22,17 +24,22 @@ pub(crate) struct Anthropic {
 }
 
 impl Wire for Anthropic {
-    fn body(settings: &Settings, request: &ModelRequest) -> Value {
-        // A history that holds calls needs their tools declared, even when no more may be made.
-        let tools = request.tools.iter().map(|tool| {
-            json!({ "name": tool.name(), "description": tool.description(), "input_schema": schema::parameters(tool.parameters()) })
-        });
+    /// A history that holds calls needs their tools declared, even when no more may be made.
+    fn tools(request: &ModelRequest) -> &[ToolDefinition] {
+        &request.tools
+    }
+
+    fn declare(tools: &[ToolDefinition]) -> Value {
+        let declare = |tool: &ToolDefinition| json!({ "name": tool.name(), "description": tool.description(), "input_schema": schema::parameters(tool.parameters()) });
+        tools.iter().map(declare).collect()
+    }
+
+    fn body(settings: &Settings, request: &ModelRequest) -> impl Serialize {
         let format = request.output_schema.as_ref().and_then(schema::strict);
         let mut body = json!({
             "model": settings.model,
             "max_tokens": settings.max_tokens(request).unwrap_or(DEFAULT_MAX_TOKENS),
             "system": request.system,
-            "tools": tools.collect::<Value>(),
             "tool_choice": (request.must_answer && !request.tools.is_empty()).then(|| json!({ "type": "none" })),
             "temperature": settings.temperature,
             "top_p": settings.top_p,
@@ -147,14 +154,17 @@ fn turn(message: &Message) -> Option<(&'static str, Vec<Value>)> {
         Message::Assistant(reply) => {
             let as_block = |call: &ToolCall| json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments });
             let mut calls = reply.tool_calls.iter().map(as_block);
-            let mut blocks: Vec<_> = match items(kept(reply, FORMAT)) {
-                [] if reply.text.trim().is_empty() => Vec::new(),
-                [] => vec![json!({ "type": "text", "text": reply.text })],
-                layout => layout
-                    .iter()
-                    .filter_map(|block| if block["type"] == "tool_use" { calls.next() } else { Some(block.clone()) })
-                    .collect(),
+            let layout = items(kept(reply, FORMAT));
+            let keeps_text = is_unchanged(reply, layout.iter().map(|block| text(&block["text"])));
+            let block = |block: &Value| match text(&block["type"]) {
+                "tool_use" => keeps_text.then(|| calls.next()).flatten(),
+                "text" if !keeps_text => None,
+                _ => Some(block.clone()),
             };
+            let mut blocks: Vec<_> = layout.iter().filter_map(block).collect();
+            if !keeps_text && !reply.text.trim().is_empty() {
+                blocks.push(json!({ "type": "text", "text": reply.text }));
+            }
             blocks.extend(calls);
             ("assistant", blocks)
         }

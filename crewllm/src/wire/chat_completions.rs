@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use crewcore::model::{Message, ModelReply, ModelRequest, TextStream, ToolCall};
 use crewcore::output::Usage;
 use crewcore::prompts::IMAGES_FOLLOW;
-use crewcore::tools::Image;
+use crewcore::tools::{Image, ToolDefinition};
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use super::{Ending, Wire, append, compact, count, function_tool, items, kept, text, with_images};
@@ -29,17 +30,17 @@ pub(crate) struct ChatCompletions {
 }
 
 impl Wire for ChatCompletions {
-    fn body(settings: &Settings, request: &ModelRequest) -> Value {
+    fn declare(tools: &[ToolDefinition]) -> Value {
+        tools.iter().map(|tool| function_tool(tool, schema::parameters(tool.parameters()))).collect()
+    }
+
+    fn body(settings: &Settings, request: &ModelRequest) -> impl Serialize {
         let is_old_azure = settings.api_version.as_deref().is_some_and(|version| version < "2024-09");
         // OpenAI's reasoning models refuse `max_tokens`, and many compatible servers know nothing else.
         let is_openai = settings.url.host_str() == Some("api.openai.com") || settings.provider.name() == "azure";
         let limit = if is_openai && !is_old_azure { "max_completion_tokens" } else { "max_tokens" };
-        let tools =
-            request.callable_tools().iter().map(|tool| function_tool(tool, schema::parameters(tool.parameters())));
-        let system = json!({ "role": "system", "content": request.system });
-        let mut body = json!({
+        let rest = json!({
             "model": settings.model,
-            "tools": tools.collect::<Value>(),
             "temperature": settings.temperature,
             "top_p": settings.top_p,
             limit: settings.max_tokens(request),
@@ -47,8 +48,9 @@ impl Wire for ChatCompletions {
             "stream": true,
             "stream_options": (!is_old_azure).then(|| json!({ "include_usage": true })),
         });
-        body["messages"] = [system].into_iter().chain(with_images(&request.messages, message, images)).collect();
-        compact(body)
+        let mut messages = with_images(&request.messages, message, images);
+        messages.insert(0, Turn::System { content: &request.system });
+        Body { rest: compact(rest), messages }
     }
 
     fn read(&mut self, frame: &Value, stream: &TextStream<'_>) {
@@ -99,8 +101,11 @@ impl ChatCompletions {
             let has_other_id = !id.is_empty() && !call.id.is_empty() && id != call.id;
             let brings_arguments =
                 delta["function"]["arguments"].is_object() || !text(&delta["function"]["arguments"]).is_empty();
-            let is_finished =
-                || call.arguments.is_object() || serde_json::from_str::<Map<_, _>>(text(&call.arguments)).is_ok();
+            let so_far = text(&call.arguments).trim_end();
+            let is_finished = || {
+                call.arguments.is_object()
+                    || (so_far.ends_with('}') && serde_json::from_str::<Map<_, _>>(so_far).is_ok())
+            };
             let is_another =
                 !call.name.is_empty() && (has_other_id || name != call.name || (brings_arguments && is_finished()));
             !is_whole && (name.is_empty() || !is_another)
@@ -140,38 +145,90 @@ impl ChatCompletions {
     }
 }
 
-fn message(message: &Message) -> Option<Value> {
+/// The conversation is written again for every request, so it is borrowed and not copied into a `Value`.
+#[derive(Serialize)]
+struct Body<'a> {
+    #[serde(flatten)]
+    rest: Value,
+    messages: Vec<Turn<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "role", rename_all = "lowercase")]
+enum Turn<'a> {
+    System {
+        content: &'a str,
+    },
+    User {
+        content: &'a str,
+    },
+    #[serde(rename = "user")]
+    Images {
+        content: Value,
+    },
+    Tool {
+        tool_call_id: &'a str,
+        content: &'a str,
+    },
+    Assistant {
+        content: &'a str,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        tool_calls: Vec<Call<'a>>,
+        #[serde(skip_serializing_if = "Value::is_null")]
+        reasoning_content: &'a Value,
+        #[serde(skip_serializing_if = "Value::is_null")]
+        reasoning_details: &'a Value,
+    },
+}
+
+#[derive(Serialize)]
+struct Call<'a> {
+    id: &'a str,
+    r#type: &'a str,
+    function: Function<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extra_content: Option<&'a Value>,
+}
+
+#[derive(Serialize)]
+struct Function<'a> {
+    name: &'a str,
+    #[serde(serialize_with = "as_text")]
+    arguments: &'a Value,
+}
+
+fn as_text<S: Serializer>(json: &Value, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&serde_json::to_string(json).map_err(serde::ser::Error::custom)?)
+}
+
+fn message(message: &Message) -> Option<Turn<'_>> {
     Some(match message {
-        Message::User(text) => json!({ "role": "user", "content": text }),
-        Message::Tool(tool) => json!({ "role": "tool", "tool_call_id": tool.call_id, "content": tool.result.text() }),
+        Message::User(content) => Turn::User { content },
+        Message::Tool(tool) => Turn::Tool { tool_call_id: &tool.call_id, content: tool.result.text() },
         Message::Assistant(reply) => {
             let data = kept(reply, FORMAT);
-            let calls = reply.tool_calls.iter().enumerate().map(|(position, call)| {
-                compact(json!({
-                    "id": call.id,
-                    "type": "function",
-                    "function": { "name": call.name, "arguments": call.arguments.to_string() },
-                    "extra_content": data["extra_content"][position.to_string()],
-                }))
+            let calls = reply.tool_calls.iter().enumerate().map(|(position, call)| Call {
+                id: &call.id,
+                r#type: "function",
+                function: Function { name: &call.name, arguments: &call.arguments },
+                extra_content: data.get("extra_content").and_then(|extra| extra.get(position.to_string())),
             });
-            compact(json!({
-                "role": "assistant",
-                "content": reply.text,
-                "tool_calls": calls.collect::<Value>(),
-                "reasoning_content": data["reasoning_content"],
-                "reasoning_details": data["reasoning_details"],
-            }))
+            Turn::Assistant {
+                content: &reply.text,
+                tool_calls: calls.collect(),
+                reasoning_content: &data["reasoning_content"],
+                reasoning_details: &data["reasoning_details"],
+            }
         }
         _ => return None,
     })
 }
 
-fn images(images: Vec<&Image>) -> Value {
+fn images<'a>(images: Vec<&Image>) -> Turn<'a> {
     let parts = images.into_iter().map(|image| {
         json!({ "type": "image_url", "image_url": { "url": format!("data:{};base64,{}", image.media_type(), image.base64()) } })
     });
-    let content: Value = [json!({ "type": "text", "text": IMAGES_FOLLOW })].into_iter().chain(parts).collect();
-    json!({ "role": "user", "content": content })
+    Turn::Images { content: [json!({ "type": "text", "text": IMAGES_FOLLOW })].into_iter().chain(parts).collect() }
 }
 
 fn response_format(settings: &Settings, wanted: &Value) -> Option<Value> {

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use crewcore::model::{Message, ModelReply, ModelRequest, TextStream, ToolCall};
 use crewcore::output::Usage;
 use crewcore::prompts::IMAGES_FOLLOW;
-use crewcore::tools::Image;
+use crewcore::tools::{Image, ToolDefinition};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Ending, Wire, alternating, append, compact, count, items, kept, text, with_images};
+use super::{Ending, Wire, alternating, append, compact, count, is_unchanged, items, kept, text, with_images};
 use crate::schema;
 use crate::settings::Settings;
 
@@ -23,15 +24,17 @@ pub(crate) struct Gemini {
 }
 
 impl Wire for Gemini {
-    fn body(settings: &Settings, request: &ModelRequest) -> Value {
-        let declare = |tool: &crewcore::tools::ToolDefinition| {
-            let parameters = schema::inlined(&schema::parameters(tool.parameters()));
+    fn declare(tools: &[ToolDefinition]) -> Value {
+        let declare = |tool: &ToolDefinition| {
+            let parameters = schema::flat_parameters(tool.parameters());
             json!({ "name": tool.name(), "description": tool.description(), "parametersJsonSchema": parameters })
         };
-        let declarations: Vec<_> = request.callable_tools().iter().map(declare).collect();
+        json!([{ "functionDeclarations": tools.iter().map(declare).collect::<Value>() }])
+    }
+
+    fn body(settings: &Settings, request: &ModelRequest) -> impl Serialize {
         let mut body = json!({
             "systemInstruction": { "parts": [{ "text": request.system }] },
-            "tools": (!declarations.is_empty()).then(|| json!([{ "functionDeclarations": declarations }])),
             "generationConfig": compact(json!({
                 "temperature": settings.temperature,
                 "topP": settings.top_p,
@@ -101,22 +104,33 @@ fn turn<'a>(message: &'a Message, own_ids: &mut BTreeSet<&'a str>) -> Option<(&'
                 ],
             )
         }
-        Message::Assistant(reply) => match items(kept(reply, FORMAT)) {
-            [] => {
-                let said = (!reply.text.is_empty()).then(|| json!({ "text": reply.text }));
-                let calls = reply
-                    .tool_calls
-                    .iter()
-                    .map(|call| json!({ "functionCall": { "name": call.name, "args": call.arguments } }));
-                ("model", said.into_iter().chain(calls).collect())
-            }
-            parts => {
-                own_ids.extend(parts.iter().filter_map(|part| part["functionCall"]["id"].as_str()));
-                ("model", parts.to_vec())
-            }
-        },
+        Message::Assistant(reply) => {
+            let parts = items(kept(reply, FORMAT));
+            own_ids.extend(parts.iter().filter_map(|part| part["functionCall"]["id"].as_str()));
+            ("model", said(reply, parts))
+        }
         _ => return None,
     })
+}
+
+/// The reply as it stands now, in the parts that it came in as far as they still hold.
+fn said(reply: &ModelReply, parts: &[Value]) -> Vec<Value> {
+    let is_answer = |part: &&Value| part["text"].is_string() && part["thought"] != true;
+    let keeps_text = is_unchanged(reply, parts.iter().filter(is_answer).map(|part| text(&part["text"])));
+    let mut calls = reply.tool_calls.iter();
+    let with_call = |mut part: Value, call: &ToolCall| {
+        (part["functionCall"]["name"], part["functionCall"]["args"]) = (json!(call.name), call.arguments.clone());
+        part
+    };
+    let mut said = Vec::from_iter((!keeps_text && !reply.text.is_empty()).then(|| json!({ "text": reply.text })));
+    for part in parts.iter().filter(|part| keeps_text || !is_answer(part)) {
+        match part.get("functionCall") {
+            Some(Value::Object(_)) => said.extend(calls.next().map(|call| with_call(part.clone(), call))),
+            _ => said.push(part.clone()),
+        }
+    }
+    said.extend(calls.map(|call| with_call(Value::Null, call)));
+    said
 }
 
 fn images(images: Vec<&Image>) -> (&'static str, Vec<Value>) {

@@ -7,6 +7,7 @@ mod ollama;
 
 use crewcore::model::{Message, ModelReply, ModelRequest, TextStream};
 use crewcore::tools::{Image, ToolDefinition};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 pub(crate) use anthropic::Anthropic;
@@ -17,7 +18,15 @@ pub(crate) use ollama::Ollama;
 use crate::settings::Settings;
 
 pub(crate) trait Wire: Default + Send {
-    fn body(settings: &Settings, request: &ModelRequest) -> Value;
+    fn tools(request: &ModelRequest) -> &[ToolDefinition] {
+        request.callable_tools()
+    }
+
+    /// The body's `tools`.
+    fn declare(tools: &[ToolDefinition]) -> Value;
+
+    /// The rest of the body.
+    fn body(settings: &Settings, request: &ModelRequest) -> impl Serialize;
 
     fn read(&mut self, frame: &Value, stream: &TextStream<'_>);
 
@@ -69,8 +78,13 @@ fn kept<'a>(reply: &'a ModelReply, format: &str) -> &'a Value {
     reply.provider_data.as_ref().map_or(&Value::Null, |data| &data[format])
 }
 
+/// Whether a reply's text is still what the model wrote. A hook may have changed it, or a secret been taken out.
+fn is_unchanged<'a>(reply: &ModelReply, pieces: impl Iterator<Item = &'a str>) -> bool {
+    pieces.collect::<String>().trim() == reply.text.trim()
+}
+
 /// A tool as Chat Completions and Ollama declare one.
-fn function_tool(tool: &ToolDefinition, parameters: Value) -> Value {
+pub(crate) fn function_tool(tool: &ToolDefinition, parameters: Value) -> Value {
     json!({ "type": "function", "function": { "name": tool.name(), "description": tool.description(), "parameters": parameters } })
 }
 

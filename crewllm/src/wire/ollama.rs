@@ -3,7 +3,8 @@
 use crewcore::model::{Message, ModelReply, ModelRequest, TextStream, ToolCall};
 use crewcore::output::Usage;
 use crewcore::prompts::IMAGES_FOLLOW;
-use crewcore::tools::Image;
+use crewcore::tools::{Image, ToolDefinition};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Ending, Wire, compact, count, function_tool, items, kept, text, with_images};
@@ -20,14 +21,15 @@ pub(crate) struct Ollama {
 }
 
 impl Wire for Ollama {
-    fn body(settings: &Settings, request: &ModelRequest) -> Value {
-        let tools = request.callable_tools().iter();
-        let tools = tools.map(|tool| function_tool(tool, schema::inlined(&schema::parameters(tool.parameters()))));
+    fn declare(tools: &[ToolDefinition]) -> Value {
+        tools.iter().map(|tool| function_tool(tool, schema::flat_parameters(tool.parameters()))).collect()
+    }
+
+    fn body(settings: &Settings, request: &ModelRequest) -> impl Serialize {
         let options = json!({ "temperature": settings.temperature, "top_p": settings.top_p, "num_ctx": settings.context_window, "num_predict": settings.max_tokens(request) });
         let system = json!({ "role": "system", "content": request.system });
         let mut body = json!({
             "model": settings.model,
-            "tools": tools.collect::<Value>(),
             "options": compact(options),
             "format": request.output_schema,
             "stream": true,

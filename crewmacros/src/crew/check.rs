@@ -40,6 +40,11 @@ pub(super) fn check(files: &Files, settings: &Settings, members: &[Member]) -> R
     for member in members.iter().filter(|member| member.kind == Kind::Task) {
         checker.task(member, &declared)?;
     }
+    let named = members.iter().filter_map(|member| member.settings.get("review")).chain(settings.get("manager_agent"));
+    for value in named {
+        checker.needs_agent(value)?;
+    }
+    checker.spec.drop_hosted_servers();
     checker.trust_code(settings, members);
     checker.problems.extend(check_has_tasks(&checker.spec));
     validate(&checker.spec, &mut checker.problems);
@@ -72,6 +77,17 @@ impl Checker<'_> {
         let task = &mut self.spec.tasks.entry(member.name()).or_insert(new).value;
         task.agent = agent.or(task.agent.take()).or(anyone);
         task.context.get_or_insert_default().extend(context);
+        Ok(())
+    }
+
+    /// `value` is an agent's name, or a tuple that starts with one.
+    fn needs_agent(&mut self, value: &syn::Expr) -> Result<()> {
+        let value = if let syn::Expr::Tuple(tuple) = value { tuple.elems.first().unwrap_or(value) } else { value };
+        let name = self.located(referent(value)?, value.span());
+        if !self.spec.agents.contains_key(&name.value) {
+            let fix = suggest(&name, self.spec.agents.keys().map(String::as_str), "declare it");
+            self.problems.push(name.place.error(format!("there is no agent named `{}`", name.value), fix));
+        }
         Ok(())
     }
 
@@ -111,12 +127,7 @@ impl Checker<'_> {
         }
         if imports || members.iter().any(|member| member.kind == Kind::McpServers) {
             for agent in agents.values_mut() {
-                agent.value.mcps.retain(|entry| match &entry.value {
-                    McpEntry::Named(name) => {
-                        mcp_servers.contains_key(name.split('#').next().unwrap_or_default().trim())
-                    }
-                    McpEntry::Inline(_) => true,
-                });
+                agent.value.mcps.retain(|entry| entry.server_name().is_none_or(|name| mcp_servers.contains_key(name)));
                 agent.value.mcp_tools = None;
             }
         }

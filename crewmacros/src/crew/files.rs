@@ -40,9 +40,14 @@ impl Files {
             let Some(setting) = settings.get(key) else { continue };
             let file = SourceFile::read(part, &files.path(setting)?)
                 .map_err(|problem| files.error(setting.span(), problem))?;
-            if !files.watched.contains(&PathBuf::from(&file.name)) {
-                files.add(file, setting.span());
+            if files.watched.contains(&PathBuf::from(&file.name)) {
+                continue;
             }
+            if let Some(other) = files.sources.iter().find(|other| other.part == part) {
+                let fault = format!("`config` already brings {}\n  fix: remove `{key}`, or that file", other.name);
+                return Err(Error::new_spanned(setting, fault));
+            }
+            files.add(file, setting.span());
         }
         Ok(files)
     }

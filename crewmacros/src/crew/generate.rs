@@ -21,7 +21,7 @@ pub(super) fn builder(
 ) -> Result<TokenStream> {
     let embedded = embedded(files);
     let own = settings.0.iter().filter(|(key, _)| !["config", "agents", "tasks"].iter().any(|file| key == file));
-    let own = own.map(|(key, value)| call(key, value)).collect::<Result<Vec<_>>>()?;
+    let own = own.map(|(key, value)| crew_call(key, value)).collect::<Result<Vec<_>>>()?;
     let steps = members.iter().map(|member| step(member, declared)).collect::<Result<Vec<_>>>()?;
     let hooks = hooks(members, block);
     Ok(quote! {
@@ -70,6 +70,24 @@ fn step(member: &Member, declared: &CrewSpec) -> Result<TokenStream> {
     Ok(quote_spanned!(ident.span()=> let __builder = __builder #blank.#edit(#name, |__declared| #edited);))
 }
 
+/// A setting of `#[crew]`. Code that is named there is only registered, for the YAML to name.
+fn crew_call(key: &Ident, value: &Expr) -> Result<TokenStream> {
+    let key_name = key.to_string();
+    let register = |item: &Expr| Ident::new(&format!("register_{}", key_name.trim_end_matches('s')), item.span());
+    let one = |item: &Expr| match (key_name.as_str(), register(item)) {
+        ("inputs", _) => with_arguments("input", item),
+        ("tools", register) => Ok(quote!(.#register(#item))),
+        ("output_types", register) => Ok(quote!(.#register::<#item>())),
+        (_, register) => referent(item).map(|name| quote!(.#register(#name, #item))),
+    };
+    match key_name.as_str() {
+        "inputs" | "tools" | "output_types" | "guardrails" | "conditions" => {
+            items(value).into_iter().map(one).collect()
+        }
+        _ => call(key, value),
+    }
+}
+
 /// The builder call that one setting stands for.
 fn call(key: &Ident, value: &Expr) -> Result<TokenStream> {
     let each = |method: &str| {
@@ -87,15 +105,11 @@ fn call(key: &Ident, value: &Expr) -> Result<TokenStream> {
         "prompt" => with_arguments("prompt", value)?,
         "focus" if matches!(value, Expr::Tuple(_)) => with_arguments("focus", value)?,
         "focus" => quote!(.#key(#value, 2000)),
-        "output_types" => items(value).into_iter().map(|item| quote!(.output_type::<#item>())).collect(),
         "output" => quote!(.#key::<#value>()),
         "guardrail" | "guardrail_fn" => each(&key.to_string()),
-        "guardrails" | "conditions" => {
-            let method = format_ident!("{}", key.to_string().trim_end_matches('s'));
-            let register = |function: &Expr| referent(function).map(|name| quote!(.#method(#name, #function)));
-            items(value).into_iter().map(register).collect::<Result<_>>()?
-        }
-        "require_tool_use" if matches!(value, Expr::Lit(syn::ExprLit { lit: syn::Lit::Bool(_), .. })) => {
+        "require_tool_use" | "require_approval"
+            if matches!(value, Expr::Lit(syn::ExprLit { lit: syn::Lit::Bool(_), .. })) =>
+        {
             quote!(.#key((#value).then_some("*")))
         }
         "review" => match value {
@@ -152,12 +166,12 @@ fn hooks(members: &[Member], block: &ItemImpl) -> TokenStream {
 
         #[#crewkit::async_trait]
         impl #generics #crewkit::Hooks for __Hooks #parameters #bounds {
-            async fn before_kickoff(&self, __subject: &mut #crewkit::Inputs) -> #crewkit::HookResult {
+            async fn before_kickoff(&self, _: &#crewkit::RunContext, __subject: &mut #crewkit::Inputs) -> #crewkit::HookResult {
                 #(#before)*
                 ::core::result::Result::Ok(())
             }
 
-            async fn after_kickoff(&self, __subject: &mut #crewkit::CrewOutput) -> #crewkit::HookResult {
+            async fn after_kickoff(&self, _: &#crewkit::RunContext, __subject: &mut #crewkit::CrewOutput) -> #crewkit::HookResult {
                 #(#after)*
                 ::core::result::Result::Ok(())
             }

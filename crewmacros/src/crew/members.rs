@@ -27,7 +27,7 @@ const MARKERS: &[(Kind, &str, &str, &[&str])] = &[
         "description", "expected_output", "agent", "context", "tools", "output", "markdown", "output_file",
         "create_directory", "resources", "prompt", "async_execution", "for_each", "condition", "condition_fn",
         "guardrail", "guardrail_fn", "guardrail_max_retries", "require_tool_use", "review", "human_input",
-        "cite_sources", "focus",
+        "cite_sources", "focus", "output_json",
     ]),
     (Kind::McpServers, "mcp_servers", "(&self) -> Vec<McpServer>", &[]),
     (Kind::BeforeKickoff, "before_kickoff", "(&self, inputs: &mut Inputs)", &[]),
@@ -94,6 +94,10 @@ fn member(
         _ => attribute.parse_args()?,
     };
     settings.check(marker, known)?;
+    if let Some(condition) = method.attrs.iter().find(|attribute| attribute.path().is_ident("cfg")) {
+        let fault = format!("a #[{marker}] method cannot be conditional\n  fix: put the #[cfg] on the whole `impl`");
+        return Err(Error::new_spanned(condition, fault));
+    }
     let signature = &method.sig;
     let (is_hook, is_async) = (matches!(kind, Kind::BeforeKickoff | Kind::AfterKickoff), signature.asyncness.is_some());
     let borrows_self = signature.receiver().is_some_and(|this| this.reference.is_some() && this.mutability.is_none());

@@ -18,7 +18,7 @@ use members::Member;
 const SETTINGS: &[&str] = &[
     "config", "agents", "tasks", "name", "llm", "cache", "mcp_connect_timeout", "mcp_config", "locked", "tools",
     "output_types", "guardrails", "conditions", "process", "manager_agent", "manager_llm", "planning", "planning_llm",
-    "limits", "max_rpm", "max_concurrency", "description", "journal",
+    "limits", "max_rpm", "max_concurrency", "description", "journal", "inputs",
 ];
 
 pub(crate) fn expand(settings: Settings, mut block: ItemImpl) -> TokenStream {

@@ -14,7 +14,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use crewcore::lock;
-use crewcore::plan::expand::{Server, Target, is_exposed};
+use crewcore::plan::expand::is_exposed;
+use crewcore::plan::server::{Server, Target};
 use crewcore::report::Report;
 use crewcore::secrets::Secrets;
 use crewcore::spec::{Grant, OAuthSpec};
@@ -28,8 +29,8 @@ use crate::inbox::Inbox;
 use crate::trouble::Trouble;
 use store::{Access, Store};
 
-/// Shows a person the page at which to sign in. It is given the server's name and the URL.
-pub type Browser = Arc<dyn Fn(&str, &str) + Send + Sync>;
+/// Shows a person the page at which to sign in.
+pub type Browser = Arc<dyn Fn(&crewcore::person::SignIn) + Send + Sync>;
 
 /// The tokens of one connection.
 pub(crate) struct Auth {

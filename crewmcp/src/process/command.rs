@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::process::Stdio;
 
-use crewcore::plan::expand::Process;
+use crewcore::plan::server::Process;
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 
 /// What a program needs to start, find its packages and reach the network. No API key is among them.

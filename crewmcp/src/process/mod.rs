@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crewcore::lock;
-use crewcore::plan::expand;
+use crewcore::plan::server;
 use crewcore::secrets::Secrets;
 use process_wrap::tokio::ChildWrapper;
 use tokio::process::{ChildStdin, ChildStdout};
@@ -38,7 +38,7 @@ struct Group {
 }
 
 impl Process {
-    pub fn spawn(target: &expand::Process, secrets: &Secrets) -> Result<(Self, (ChildStdin, ChildStdout)), String> {
+    pub fn spawn(target: &server::Process, secrets: &Secrets) -> Result<(Self, (ChildStdin, ChildStdout)), String> {
         let mut leader = command::spawn(target)?;
         let pipes = leader.stdin().take().zip(leader.stdout().take());
         let stderr = Stderr::drain(leader.stderr().take(), secrets.clone());

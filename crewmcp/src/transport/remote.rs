@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crewcore::lock;
-use crewcore::plan::expand;
+use crewcore::plan::server;
 use crewcore::secrets::Secrets;
 use crewhttp::{Clients, Fault};
 use reqwest::header::{HeaderMap, WWW_AUTHENTICATE};
@@ -28,7 +28,7 @@ pub(crate) struct Remote {
 
 impl Remote {
     pub fn new(
-        target: &expand::Remote,
+        target: &server::Remote,
         clients: &Clients,
         inbox: &Inbox,
         auth: Option<&Arc<Auth>>,

@@ -45,6 +45,23 @@ impl BadSetting {
     fn first() {}
 }
 
+struct BadReviewer;
+
+#[crew(agents = "config/agents.yaml", tasks = "config/tasks.yaml")]
+impl BadReviewer {
+    #[task(review = writter)]
+    fn write() {}
+}
+
+struct Conditional;
+
+#[crew]
+impl Conditional {
+    #[cfg(unix)]
+    #[agent(role = "A", goal = "B", backstory = "C")]
+    fn first() {}
+}
+
 struct BadSignature;
 
 #[crew(agents = "config/agents.yaml", tasks = "config/tasks.yaml")]

@@ -1,0 +1,153 @@
+"""Measures every contender on each piece of work, prints Markdown tables, and draws the chart."""
+
+import argparse
+import resource
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from chart import draw
+from trial import CREWAI_ADAPTER, CREWKIT, FLOOR, JOURNALLED, PEERS, RIG, TOOLS, Reading, Work, measure
+
+EVERYONE = [CREWKIT, JOURNALLED, *PEERS]
+IN_RUST = [CREWKIT, JOURNALLED, FLOOR, RIG]
+Readings = dict[str, list[Reading]]
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    of: Callable[[Reading], float]
+    is_charted: bool = False
+
+
+@dataclass(frozen=True)
+class Contest:
+    work: Work
+    contenders: list[str]
+    rounds: int
+    """For those in Rust. The others take so long that they stop after `SLOW_ROUNDS`."""
+    columns: list[Column]
+
+
+SLOW_ROUNDS = 3
+MEMORY = Column("Peak memory, MB", lambda reading: reading.megabytes)
+WHOLE = Column("Start to exit, s", lambda reading: reading.whole)
+CONCURRENT = Work(crews=200, tasks=3, delay_ms=200)
+CONTESTS = {
+    "start": Contest(
+        Work(calls=1),
+        EVERYONE,
+        31,
+        [
+            Column("Start to first request, ms", lambda reading: reading.to_first_request * 1e3, is_charted=True),
+            replace(MEMORY, is_charted=True),
+        ],
+    ),
+    "step": Contest(
+        Work(calls=100), EVERYONE, 31, [Column("One step, ms", lambda reading: reading.step * 1e3, is_charted=True)]
+    ),
+    "filesystem": Contest(
+        Work(tasks=3, calls=3, on_filesystem_server=True),
+        EVERYONE,
+        11,
+        [WHOLE, Column("Server starts", lambda reading: reading.server_starts)],
+    ),
+    "concurrent": Contest(
+        CONCURRENT,
+        [contender for contender in EVERYONE if contender != CREWAI_ADAPTER],
+        7,
+        [Column("200 crews at once, s", lambda reading: reading.requests_took, is_charted=True), WHOLE, MEMORY],
+    ),
+    "crowd": Contest(
+        replace(CONCURRENT, crews=10_000),
+        [CREWKIT, FLOOR, RIG],
+        3,
+        [WHOLE, Column("Peak memory for each crew, KB", lambda reading: reading.megabytes / 10)],
+    ),
+}
+USUAL = Work(tasks=3, calls=20, tools=30, result_bytes=4_000)
+TENFOLD = {
+    "Turns": replace(USUAL, calls=200),
+    "Tasks": replace(USUAL, tasks=30),
+    "Tools": replace(USUAL, tools=300),
+    "Result size": replace(USUAL, result_bytes=40_000),
+}
+
+
+def hold(contest: Contest, model: str) -> Readings:
+    """The contenders take turns, so that a slow spell of the machine falls on all. A first round warms the caches."""
+    readings: Readings = {contender: [] for contender in contest.contenders}
+    for contender in readings:
+        measure(contender, Work(calls=1), model)
+    for done in range(contest.rounds):
+        for contender in readings:
+            if contender in IN_RUST or done < SLOW_ROUNDS:
+                readings[contender].append(measure(contender, contest.work, model))
+    return readings
+
+
+def rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def spread(values: list[float]) -> str:
+    median, low, high = (rounded(statistic(values)) for statistic in (statistics.median, min, max))
+    return median if low == high else f"{median} ({low}–{high})"
+
+
+def print_table(header: list[str], rows: list[list[str]]) -> None:
+    lines = [f"| {' | '.join(row)} |" for row in [header, *rows]]
+    print("\n".join([lines[0], "|---" * len(header) + "|", *lines[1:], ""]), flush=True)
+
+
+def scaling(model: str) -> None:
+    def medians(work: Work) -> list[float]:
+        readings = hold(Contest(work, [CREWKIT, JOURNALLED], 5, []), model)
+        sent = readings[CREWKIT][0].megabytes_sent
+        figures = [[column.of(one) for one in runs] for runs in readings.values() for column in (WHOLE, MEMORY)]
+        return [sent, *map(statistics.median, figures)]
+
+    usual = medians(USUAL)
+    rows = [["The usual work", *(f"{rounded(a)} {unit}" for a, unit in zip(usual, ["MB", "s", "MB", "s", "MB"]))]]
+    for name, work in TENFOLD.items():
+        rows.append([f"{name} × 10", *(f"× {more / base:.1f}" for more, base in zip(medians(work), usual))])
+    print_table(["", "Bytes sent", "Time", "Memory", "Time, journal on", "Memory, journal on"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=[*CONTESTS, "scaling"], default=[*CONTESTS, "scaling"])
+    parser.add_argument("--rust", action="store_true", help="leave out the peers in Python")
+    parser.add_argument("--chart", type=Path, default=TOOLS / "benchmark.svg", help="where to write the chart")
+    arguments = parser.parse_args()
+    # Each of 10,000 crews holds a connection.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+
+    panels: dict[str, dict[str, float]] = {}
+    with subprocess.Popen([TOOLS / "release/model"], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            model = next(iter(server.stdout or [])).strip()
+            for name, contest in CONTESTS.items():
+                if name not in arguments.only:
+                    continue
+                print(f"{name}: {contest.work}", file=sys.stderr)
+                entered = [one for one in contest.contenders if one in IN_RUST or not arguments.rust]
+                readings = hold(replace(contest, contenders=entered), model)
+                figures = [{one: list(map(column.of, readings[one])) for one in entered} for column in contest.columns]
+                rows = [[one, *(spread(column[one]) for column in figures)] for one in entered]
+                print_table(["", *(column.title for column in contest.columns)], rows)
+                for column, values in zip(contest.columns, figures):
+                    if column.is_charted:
+                        panels[column.title] = {one: statistics.median(values[one]) for one in entered}
+            if "scaling" in arguments.only:
+                scaling(model)
+        finally:
+            server.kill()
+    arguments.chart.write_text(draw(panels, rounded))
+
+
+main()

@@ -1,0 +1,84 @@
+//! What scripts and editors are written against. A snapshot here may gain lines, and must never lose one.
+
+use std::collections::BTreeSet;
+
+use crewtest::{Project, Ran, assert_has};
+use serde_json::{Value, json};
+
+use crate::{calling, crew, resume, run, with_server};
+
+fn printed(project: &Project, arguments: &[&str]) -> String {
+    Ran::of(&mut crew(project, arguments)).exits(0).stdout
+}
+
+/// The help of a command, and of each one below it.
+fn help(project: &Project, command: &[&str]) -> String {
+    let own = printed(project, &[command, &["--help"]].concat());
+    let listed =
+        own.lines().skip_while(|line| *line != "Commands:").skip(1).map_while(|line| line.split_whitespace().next());
+    let below: String =
+        listed.filter(|verb| *verb != "help").map(|verb| help(project, &[command, &[verb]].concat())).collect();
+    format!("$ {} --help\n{own}\n{below}", [&["crew"], command].concat().join(" "))
+}
+
+/// A line for each field, with its type, or its value if that is one of a fixed few.
+fn fields(path: &str, value: &Value) -> BTreeSet<String> {
+    let kind = match value {
+        Value::Object(named) => {
+            return named.iter().flat_map(|(key, field)| fields(&format!("{path}.{key}"), field)).collect();
+        }
+        Value::Array(items) if !items.is_empty() => {
+            return items.iter().flat_map(|item| fields(&format!("{path}[]"), item)).collect();
+        }
+        Value::String(_) if ![".status", ".state", ".kind"].iter().any(|key| path.ends_with(key)) => {
+            "string".to_owned()
+        }
+        Value::Number(_) => "number".to_owned(),
+        Value::Bool(_) => "boolean".to_owned(),
+        other => other.to_string(),
+    };
+    BTreeSet::from([format!("{path}: {kind}\n")])
+}
+
+#[test]
+fn commands_and_flags() {
+    insta::assert_snapshot!(help(&Project::empty(), &[]));
+}
+
+#[test]
+fn yaml_keys() {
+    insta::assert_snapshot!(printed(&Project::empty(), &["schema"]));
+}
+
+#[test]
+fn json_fields() {
+    let project = with_server(json!({}), json!({ "require_approval": true }));
+    let model = calling("fake_echo", json!({ "text": "See https://example.com/page" }));
+    let json = |arguments: &[&str]| Ran::of(crew(&project, arguments).arg("--json")).exits(0).json();
+
+    let outputs = [
+        ("run", run(&project, &model, &["--json"]).exits(3).json()),
+        ("run", resume(&project, &model, &["--approve", "--json", "--events", "events.jsonl"]).exits(0).json()),
+        ("runs", json(&["runs"])),
+        ("mcp list", json(&["mcp", "list"])),
+    ];
+
+    assert_eq!(json(&["show"]), outputs[1].1);
+    let mut all: BTreeSet<_> = outputs.iter().flat_map(|(command, output)| fields(command, output)).collect();
+    for line in project.read("events.jsonl").lines() {
+        let event: Value = serde_json::from_str(line).unwrap();
+        all.extend(fields(&format!("event {}", event["type"].as_str().unwrap()), &event));
+    }
+    insta::assert_snapshot!(String::from_iter(all));
+}
+
+#[test]
+fn bash_completes_verbs_and_flags() {
+    let project = Project::empty();
+    project.write("crew.bash", printed(&project, &["completions", "bash"]));
+    let script =
+        "source crew.bash; COMP_WORDS=(crew run --no-j); COMP_CWORD=2; _crew crew --no-j run; echo ${COMPREPLY[@]}";
+
+    assert_eq!(Ran::of(project.command("bash").args(["-c", script])).exits(0).stdout, "--no-journal\n");
+    assert_has(printed(&project, &["completions", "fish"]), &["complete -c crew", "resume"]);
+}
