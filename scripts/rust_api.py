@@ -30,6 +30,7 @@ def headers(markup: str) -> Iterator[tuple[str, str]]:
 
 def items(page: str) -> Iterator[str]:
     page = re.split(r'<h2 id="blanket-implementations"|<script type="text/json"', page)[0]
+    page = re.sub(r'<h2 id="(deref-methods|aliased-type).*?(?=<h2 id="trait-impl|$)', "", page, flags=re.DOTALL)
     declared, _, automatic = page.partition('<h2 id="synthetic-implementations"')
     for declaration in re.findall(r'<pre class="rust item-decl">(.*?)</pre>', declared, re.DOTALL):
         # A trait's methods and an enum's variants are listed one by one, so that adding one adds a line.
@@ -49,8 +50,9 @@ def main() -> None:
     for link, name in sorted(listed, key=lambda item: item[1]):
         lines = sorted(set(items((PAGES / link).read_text())))
         print("".join(f"{name}: {line}\n" for line in lines if line), end="")
-    prelude = (PAGES / "prelude/index.html").read_text()
-    print("".join(f"prelude: {name}\n" for name in sorted(re.findall(r'id="reexport\.(\w+)"', prelude))), end="")
+    for module in ["crewkit", "crewkit/prelude"]:
+        names = re.findall(r'id="reexport\.(\w+)"', (PAGES.parent / module / "index.html").read_text())
+        print("".join(f"{module}: pub use {name}\n" for name in sorted(names)), end="")
 
 
 main()
