@@ -77,7 +77,8 @@ impl HostedModel {
             *declared = declarations.map(|declarations| (tools.to_vec(), declarations));
         }
         let body = Body { rest: W::body(&self.settings, request), tools: declared.as_ref().map(|(_, json)| &**json) };
-        serde_json::to_vec(&body).unwrap_or_default().into()
+        let mut json = Vec::with_capacity(request.messages.iter().map(|message| message.text().len() + 128).sum());
+        serde_json::to_writer(&mut json, &body).map_or_else(|_| Bytes::new(), |()| json.into())
     }
 
     /// The outer error is a fault on the way, and the inner one the provider's refusal.
