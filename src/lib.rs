@@ -19,6 +19,7 @@ mod inputs;
 #[allow(missing_docs, missing_debug_implementations)]
 pub mod internal;
 #[allow(missing_docs, missing_debug_implementations)] // Some of it shows through `internal`.
+#[cfg_attr(not(feature = "journal"), allow(dead_code, unused_imports))] // And some is there only for that.
 mod journal;
 mod kickoff;
 mod local;

@@ -34,7 +34,7 @@ class Contest:
 
 
 SLOW_ROUNDS = 3
-MEMORY = Column("Peak memory, MiB", lambda reading: reading.mebibytes)
+MEMORY = Column("Peak memory, MB", lambda reading: reading.megabytes)
 WHOLE = Column("Start to exit, s", lambda reading: reading.whole)
 CONCURRENT = Work(crews=200, tasks=3, delay_ms=200)
 CONTESTS = {
@@ -66,7 +66,7 @@ CONTESTS = {
         replace(CONCURRENT, crews=10_000),
         [CREWKIT, FLOOR, RIG],
         3,
-        [WHOLE, Column("Peak memory for each crew, KiB", lambda reading: reading.mebibytes * 1024 / 10_000)],
+        [WHOLE, Column("Peak memory for each crew, KB", lambda reading: reading.megabytes / 10)],
     ),
 }
 USUAL = Work(tasks=3, calls=20, tools=30, result_bytes=4_000)
@@ -107,12 +107,12 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
 def scaling(model: str) -> None:
     def medians(work: Work) -> list[float]:
         readings = hold(Contest(work, [CREWKIT, JOURNALLED], 5, []), model)
-        sent = readings[CREWKIT][0].mebibytes_sent
+        sent = readings[CREWKIT][0].megabytes_sent
         figures = [[column.of(one) for one in runs] for runs in readings.values() for column in (WHOLE, MEMORY)]
         return [sent, *map(statistics.median, figures)]
 
     usual = medians(USUAL)
-    rows = [["The usual work", *(f"{rounded(a)} {unit}" for a, unit in zip(usual, ["MiB", "s", "MiB", "s", "MiB"]))]]
+    rows = [["The usual work", *(f"{rounded(a)} {unit}" for a, unit in zip(usual, ["MB", "s", "MB", "s", "MB"]))]]
     for name, work in TENFOLD.items():
         rows.append([f"{name} × 10", *(f"× {more / base:.1f}" for more, base in zip(medians(work), usual))])
     print_table(["", "Bytes sent", "Time", "Memory", "Time, journal on", "Memory, journal on"], rows)

@@ -56,8 +56,8 @@ class Reading:
     step: float
     requests_took: float
     whole: float
-    mebibytes: float
-    mebibytes_sent: float
+    megabytes: float
+    megabytes_sent: float
     server_starts: int
 
 
@@ -132,8 +132,8 @@ def measure(contender: str, work: Work, model: str) -> Reading:
             step=(tally["last_request"] - tally["first_request"]) / max(tally["requests"] - 1, 1),
             requests_took=tally["last_reply"] - tally["first_request"],
             whole=ended - began,
-            mebibytes=int((folder / "kibibytes").read_text()) / 1024,
-            mebibytes_sent=tally["bytes"] / 2**20,
+            megabytes=int((folder / "kibibytes").read_text()) * 1024 / 1e6,
+            megabytes_sent=tally["bytes"] / 1e6,
             server_starts=len((folder / "starts").read_text()) if work.on_filesystem_server else 0,
         )
 
