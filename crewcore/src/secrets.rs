@@ -138,7 +138,9 @@ pub fn marks() -> &'static Regex {
 
 /// Says so if `value` still has a stand-in, because its secret is no longer what it was.
 pub fn unrestored(value: &Value, nonce: &str) -> Option<String> {
-    let label = marks().captures_iter(&value.to_string()).find(|mark| mark[2] == *nonce)?[1].to_owned();
+    // Most runs have none, and compiling the pattern takes a megabyte.
+    let text = Some(value.to_string()).filter(|text| text.contains("[hidden:"))?;
+    let label = marks().captures_iter(&text).find(|mark| mark[2] == *nonce)?[1].to_owned();
     Some(format!(
         "the run was about to use the value of `{label}`, which has changed since\n  fix: set it as it was, or start a new run"
     ))

@@ -21,7 +21,7 @@ use tokio_util::io::StreamReader;
 
 use crate::providers::Format;
 use crate::settings::Settings;
-use crate::wire::{Anthropic, ChatCompletions, Ending, Gemini, Ollama, Wire};
+use crate::wire::{Anthropic, ChatCompletions, Ending, Gemini, Ollama, Transcript, Wire};
 use crate::{images, refusal};
 
 /// Counted on the wire, where a streamed token takes a few hundred bytes.
@@ -33,6 +33,7 @@ pub(crate) struct HostedModel {
     clients: Clients,
     /// The tools of the last request, and their declarations, which most turns send unchanged.
     declared: Mutex<Option<(Vec<ToolDefinition>, Box<RawValue>)>>,
+    transcript: Mutex<Transcript>,
 }
 
 #[derive(Serialize)]
@@ -67,7 +68,7 @@ impl Model for HostedModel {
 
 impl HostedModel {
     pub fn new(settings: Settings, clients: Clients) -> Self {
-        Self { settings, clients, declared: Mutex::default() }
+        Self { settings, clients, declared: Mutex::default(), transcript: Mutex::default() }
     }
 
     fn body<W: Wire>(&self, request: &ModelRequest) -> Bytes {
@@ -76,7 +77,9 @@ impl HostedModel {
             let declarations = to_raw_value(&W::declare(tools)).ok().filter(|_| !tools.is_empty());
             *declared = declarations.map(|declarations| (tools.to_vec(), declarations));
         }
-        let body = Body { rest: W::body(&self.settings, request), tools: declared.as_ref().map(|(_, json)| &**json) };
+        let mut transcript = lock(&self.transcript);
+        let rest = W::body(&self.settings, request, &mut transcript);
+        let body = Body { rest, tools: declared.as_ref().map(|(_, json)| &**json) };
         let mut json = Vec::with_capacity(request.messages.iter().map(|message| message.text().len() + 128).sum());
         serde_json::to_writer(&mut json, &body).map_or_else(|_| Bytes::new(), |()| json.into())
     }
@@ -135,6 +138,9 @@ impl HostedModel {
             }
             (mut reply, ending) => {
                 reply.truncated = ending == Ending::OutputLimit;
+                if reply.tool_calls.is_empty() {
+                    *lock(&self.transcript) = Transcript::default();
+                }
                 Ok(reply)
             }
         }

@@ -8,7 +8,7 @@ use crewcore::tools::ToolDefinition;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Ending, Wire, alternating, append, compact, count, is_unchanged, items, kept, text};
+use super::{Ending, Transcript, Wire, alternating, append, compact, count, is_unchanged, items, kept, text};
 use crate::schema;
 use crate::settings::Settings;
 
@@ -34,7 +34,7 @@ impl Wire for Anthropic {
         tools.iter().map(declare).collect()
     }
 
-    fn body(settings: &Settings, request: &ModelRequest) -> impl Serialize {
+    fn body(settings: &Settings, request: &ModelRequest, _: &mut Transcript) -> impl Serialize {
         let format = request.output_schema.as_ref().and_then(schema::strict);
         let mut body = json!({
             "model": settings.model,

@@ -9,7 +9,7 @@ use crewcore::tools::{Image, ToolDefinition};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use super::{Ending, Wire, append, compact, count, function_tool, items, kept, text, with_images};
+use super::{Ending, Transcript, Wire, append, compact, count, function_tool, items, kept, text, with_images};
 use crate::schema;
 use crate::settings::Settings;
 
@@ -34,7 +34,7 @@ impl Wire for ChatCompletions {
         tools.iter().map(|tool| function_tool(tool, schema::parameters(tool.parameters()))).collect()
     }
 
-    fn body(settings: &Settings, request: &ModelRequest) -> impl Serialize {
+    fn body(settings: &Settings, request: &ModelRequest, transcript: &mut Transcript) -> impl Serialize {
         let is_old_azure = settings.api_version.as_deref().is_some_and(|version| version < "2024-09");
         // OpenAI's reasoning models refuse `max_tokens`, and many compatible servers know nothing else.
         let is_openai = settings.url.host_str() == Some("api.openai.com") || settings.provider.name() == "azure";
@@ -48,9 +48,7 @@ impl Wire for ChatCompletions {
             "stream": true,
             "stream_options": (!is_old_azure).then(|| json!({ "include_usage": true })),
         });
-        let mut messages = with_images(&request.messages, message, images);
-        messages.insert(0, Turn::System { content: &request.system });
-        Body { rest: compact(rest), messages }
+        transcript.body(compact(rest), request, |messages| with_images(messages, message, images))
     }
 
     fn read(&mut self, frame: &Value, stream: &TextStream<'_>) {
@@ -145,20 +143,9 @@ impl ChatCompletions {
     }
 }
 
-/// The conversation is written again for every request, so it is borrowed and not copied into a `Value`.
-#[derive(Serialize)]
-struct Body<'a> {
-    #[serde(flatten)]
-    rest: Value,
-    messages: Vec<Turn<'a>>,
-}
-
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "lowercase")]
 enum Turn<'a> {
-    System {
-        content: &'a str,
-    },
     User {
         content: &'a str,
     },

@@ -9,7 +9,9 @@ use crewcore::tools::{Image, ToolDefinition};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Ending, Wire, alternating, append, compact, count, is_unchanged, items, kept, text, with_images};
+use super::{
+    Ending, Transcript, Wire, alternating, append, compact, count, is_unchanged, items, kept, text, with_images,
+};
 use crate::schema;
 use crate::settings::Settings;
 
@@ -32,7 +34,7 @@ impl Wire for Gemini {
         json!([{ "functionDeclarations": tools.iter().map(declare).collect::<Value>() }])
     }
 
-    fn body(settings: &Settings, request: &ModelRequest) -> impl Serialize {
+    fn body(settings: &Settings, request: &ModelRequest, _: &mut Transcript) -> impl Serialize {
         let mut body = json!({
             "systemInstruction": { "parts": [{ "text": request.system }] },
             "generationConfig": compact(json!({

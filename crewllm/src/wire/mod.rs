@@ -4,6 +4,7 @@ mod anthropic;
 mod chat_completions;
 mod gemini;
 mod ollama;
+mod transcript;
 
 use crewcore::model::{Message, ModelReply, ModelRequest, TextStream};
 use crewcore::tools::{Image, ToolDefinition};
@@ -14,6 +15,7 @@ pub(crate) use anthropic::Anthropic;
 pub(crate) use chat_completions::ChatCompletions;
 pub(crate) use gemini::Gemini;
 pub(crate) use ollama::Ollama;
+pub(crate) use transcript::Transcript;
 
 use crate::settings::Settings;
 
@@ -26,7 +28,7 @@ pub(crate) trait Wire: Default + Send {
     fn declare(tools: &[ToolDefinition]) -> Value;
 
     /// The rest of the body.
-    fn body(settings: &Settings, request: &ModelRequest) -> impl Serialize;
+    fn body(settings: &Settings, request: &ModelRequest, transcript: &mut Transcript) -> impl Serialize;
 
     fn read(&mut self, frame: &Value, stream: &TextStream<'_>);
 

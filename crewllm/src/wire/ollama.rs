@@ -7,7 +7,7 @@ use crewcore::tools::{Image, ToolDefinition};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Ending, Wire, compact, count, function_tool, items, kept, text, with_images};
+use super::{Ending, Transcript, Wire, compact, count, function_tool, items, kept, text, with_images};
 use crate::schema;
 use crate::settings::Settings;
 
@@ -25,17 +25,15 @@ impl Wire for Ollama {
         tools.iter().map(|tool| function_tool(tool, schema::flat_parameters(tool.parameters()))).collect()
     }
 
-    fn body(settings: &Settings, request: &ModelRequest) -> impl Serialize {
+    fn body(settings: &Settings, request: &ModelRequest, transcript: &mut Transcript) -> impl Serialize {
         let options = json!({ "temperature": settings.temperature, "top_p": settings.top_p, "num_ctx": settings.context_window, "num_predict": settings.max_tokens(request) });
-        let system = json!({ "role": "system", "content": request.system });
-        let mut body = json!({
+        let rest = json!({
             "model": settings.model,
             "options": compact(options),
             "format": request.output_schema,
             "stream": true,
         });
-        body["messages"] = [system].into_iter().chain(with_images(&request.messages, message, images)).collect();
-        compact(body)
+        transcript.body(compact(rest), request, |messages| with_images(messages, message, images))
     }
 
     fn read(&mut self, frame: &Value, stream: &TextStream<'_>) {
