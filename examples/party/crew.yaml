@@ -1,26 +1,13 @@
-# Two agents, one MCP server and a small model that runs in this process. It needs no key, Node.js or Python.
-name: party
+# It needs no key: the model runs in this process, and the MCP server is the running program itself.
 llm: local/HuggingFaceTB/SmolLM2-1.7B-Instruct
-
-mcp_servers:
-  notes:
-    command: crew # The running program itself.
-    args: [mcp, serve, files, notes]
-    tool_filter:
-      roles:
-        Reader: { allowed_tool_names: [read_file] }
-
 agents:
   reader:
     role: Reader
     goal: Answer from the files, and from nothing else
     backstory: You always read a file before you say what is in it.
-    mcps: [notes]
-  announcer:
-    role: Announcer
-    goal: Tell the team what it needs to know
-    backstory: You write one short sentence.
-
+    mcps:
+      - { name: notes, command: crew, args: [mcp, serve, files, notes], tool_filter: { allowed_tool_names: [read_file] } }
+  announcer: { role: Announcer, goal: Tell the team what it needs to know, backstory: You write one short sentence. }
 tasks:
   read_notes:
     description: Read the file party.md. When and where is the party, and what should guests bring?

@@ -41,3 +41,9 @@ fn every_example_project_is_valid() {
         Ran::of(crew(&Project::empty(), &["check"]).arg(path)).exits(0);
     }
 }
+
+#[test]
+fn the_readme_shows_the_crew_that_its_command_runs() {
+    let (_comment, crew) = include_str!("../../../examples/party/crew.yaml").split_once('\n').unwrap();
+    assert!(include_str!("../../../README.md").contains(&format!("```yaml\n{crew}```")));
+}
