@@ -49,7 +49,7 @@ impl PartialEq for Place {
 /// A value that remembers where it was declared.
 #[derive(Clone, Default, PartialEq, Serialize, JsonSchema)]
 #[serde(transparent)]
-#[schemars(inline)]
+#[schemars(inline, description = "")]
 pub struct Located<T> {
     pub value: T,
     #[serde(skip)]

@@ -64,7 +64,7 @@ pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>, 
 }
 
 /// The candidate that `wanted` is probably a misspelling of.
-pub(crate) fn likely<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn likely<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     by_likeness(wanted, candidates).first().filter(|(likeness, _)| *likeness > LIKELY).map(|(_, name)| *name)
 }
 

@@ -8,7 +8,7 @@ use crewcore::context::States;
 use crewcore::load::{self, SourceFile};
 use crewcore::plan::{check_has_tasks, short_name, validate};
 use crewcore::problem::{ConfigError, Located, Place, verdict};
-use crewcore::spec::{CrewSpec, Seconds, ServerSpec};
+use crewcore::spec::{Builtin, CrewSpec, Seconds, ServerSpec};
 use crewcore::text::{free_name, suggest};
 use crewcore::tools::Toolset;
 use schemars::JsonSchema;
@@ -292,12 +292,13 @@ impl CrewBuilder {
         })))
     }
 
-    /// Leaves out the models, the tasks and the code, so that only servers can be at fault.
+    /// Leaves out the models, the tasks and the code, so that only servers and built-in tools can be at fault.
     pub(crate) fn servers_only(mut self) -> Self {
         let CrewSpec { mcp_servers, mcp_config, agents, is_from_crewai, place, .. } = self.spec;
         self.spec = CrewSpec { mcp_servers, mcp_config, agents, is_from_crewai, place, ..CrewSpec::default() };
         for agent in self.spec.agents.values_mut() {
-            (agent.value.llm, agent.value.tools) = (None, Vec::new());
+            agent.value.llm = None;
+            agent.value.tools.retain(|tool| Builtin::NAMES.contains(&tool.code.name.as_str()));
         }
         self.may_be_idle = true;
         self

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use crewcore::output::CrewOutput;
 use crewcore::plan::expand::Expander;
 use crewcore::plan::server::Server;
-use crewcore::plan::{Source, Wiring};
+use crewcore::plan::{Source, Wiring, input_names};
 use crewcore::problem::{Located, Place, Problem, as_warning, verdict};
 use crewcore::spec::{AgentSpec, CrewSpec, LlmSpec, ServerSpec};
-use crewcore::text::suggest;
+use crewcore::text::{likely, suggest};
 use futures::StreamExt;
 
 use crate::local::{Models, expand_servers, llm_of};
@@ -40,6 +40,17 @@ pub fn variable(crew: &Crew, name: &str) -> Option<String> {
 
 pub fn model_of(crew: &Crew, agent: &AgentSpec) -> Option<LlmSpec> {
     llm_of(&crew.0, agent).map(|llm| llm.value)
+}
+
+/// A warning for each input that is spelt almost like one that the crew uses and that is not given.
+pub fn misspelt_inputs(crew: &Crew, inputs: &Inputs) -> Vec<String> {
+    let used = input_names(&crew.0.spec);
+    let not_given = || used.iter().filter(|name| !inputs.contains_key(*name)).map(String::as_str);
+    let unused = inputs.keys().filter(|name| !used.contains(name) && !crew.0.spec.inputs.contains_key(*name));
+    let warning = |name: &String| {
+        Some(format!("the input `{name}` fills nothing; did you mean `{}`?", likely(name, not_given())?))
+    };
+    unused.filter_map(warning).collect()
 }
 
 pub fn as_output(error: &Error) -> CrewOutput {

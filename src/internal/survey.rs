@@ -82,7 +82,8 @@ pub async fn survey(crew: &Crew) -> Survey {
     let mut agents = Vec::new();
     for (name, agent) in &crew.spec.agents {
         let offer = toolbox.offer(crew.wiring.of_agent(name)).await;
-        offer.warnings.iter().for_each(|warning| report.warn(warning));
+        let idle_guards = offer.idle_guards(name, &agent.require_approval);
+        offer.warnings.iter().chain(&idle_guards).for_each(|warning| report.warn(warning));
         let tools = offer.tools.iter().map(|tool| tool.definition.name().to_owned()).collect();
         agents.push(AgentTools { name: name.clone(), role: agent.role.trim().to_owned(), tools });
     }

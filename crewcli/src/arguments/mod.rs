@@ -83,8 +83,8 @@ enum Process {
 }
 
 impl Project {
-    pub fn open(&self) -> CrewBuilder {
-        open(&self.dir, &self.labels(None))
+    pub fn open(&self, model: Option<&str>) -> CrewBuilder {
+        open(&self.dir, &self.labels(model))
     }
 
     /// The flags that shape a crew. A run keeps them, so that they hold when it is resumed.
@@ -135,6 +135,9 @@ impl Runnable {
 pub struct Check {
     #[command(flatten)]
     pub project: Project,
+    /// The model for every agent, such as openai/gpt-4.1-mini
+    #[arg(long)]
+    pub model: Option<String>,
     /// Print the plan as a Mermaid flowchart
     #[arg(long)]
     pub graph: bool,

@@ -139,7 +139,12 @@ impl Batch<'_> {
         }
         bar.finish_and_clear();
         if !reporting.quiet {
-            screen::note(format!("{}, of which {unfinished} did not complete", screen::counted(total, "run")));
+            let ending = if unfinished == 0 {
+                "all complete".to_owned()
+            } else {
+                format!("of which {unfinished} did not complete")
+            };
+            screen::note(format!("{}, {ending}", screen::counted(total, "run")));
         }
         let (status, exit) = match unfinished {
             _ if *stopped.borrow() => (Status::Cancelled, Exit::Interrupted),

@@ -12,7 +12,7 @@ use crate::exit::{Exit, Outcome};
 use crate::screen::{self, counted};
 
 pub fn check(arguments: &Check) -> Outcome {
-    let crew = arguments.project.open().build()?;
+    let crew = arguments.project.open(arguments.model.as_deref()).build()?;
     crew.warnings().iter().chain(&project::unmet_needs(&crew)).for_each(screen::problem);
     let mut exit = Exit::Done;
     for doubt in project::offer_warnings(&crew) {

@@ -21,11 +21,9 @@ pub async fn list(dir: &Path, json: bool) -> Outcome {
 }
 
 fn table(survey: &Survey) -> Vec<String> {
-    if survey.servers.is_empty() {
-        return vec!["This project has no MCP servers.".to_owned()];
-    }
     let width = survey.servers.iter().map(|server| server.name.chars().count()).max().unwrap_or_default();
-    let mut lines = vec!["Servers".to_owned()];
+    let mut lines =
+        vec![if survey.servers.is_empty() { "This project has no MCP servers." } else { "Servers" }.to_owned()];
     for server in &survey.servers {
         let state = match &server.error {
             None => {

@@ -66,7 +66,8 @@ pub fn new(arguments: &New) -> Outcome {
         create(&path, &text).map_err(failed)?;
     }
     screen::print(&format!(
-        "Made {shown}. Next:\n  cd {shown}\n  cp .env.example .env    # and name a model in it\n  {run}"
+        "Made {shown}. Next:\n  cd {}\n  cp .env.example .env    # and name a model in it\n  {run}",
+        screen::shell_word(&shown.to_string())
     ))?;
     Ok(Exit::Done)
 }

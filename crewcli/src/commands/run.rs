@@ -18,6 +18,7 @@ pub async fn run(arguments: Run) -> Outcome {
     let (dir, labels, journal) = (&arguments.crew.project.dir, arguments.crew.labels(), arguments.crew.journal());
     let outcome = async {
         let (inputs, crew) = (arguments.inputs.read()?, attended(build(dir, &labels, journal)).build()?);
+        project::misspelt_inputs(&crew, &inputs).iter().for_each(screen::warn);
         let kickoff = arguments.record.iter().fold(crew.kickoff(inputs), Kickoff::record);
         follow(&crew, runs::labelled(kickoff, labels), &arguments.reporting).await
     };

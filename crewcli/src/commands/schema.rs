@@ -6,6 +6,7 @@ use crewcore::spec::{AgentSpec, CrewSpec, TaskSpec};
 use crewkit::schemars::Schema;
 use crewkit::schemars::generate::SchemaSettings;
 use crewkit::schemars::transform::RecursiveTransform;
+use serde_json::Value;
 
 use crate::arguments::SchemaFile;
 use crate::exit::{Exit, Outcome};
@@ -25,6 +26,12 @@ pub(super) fn of(file: SchemaFile) -> Schema {
         SchemaFile::Tasks => (generator.into_root_schema_for::<BTreeMap<String, TaskSpec>>(), "tasks.yaml"),
     };
     schema.insert("title".into(), title.into());
+    // crew.yaml may only add to the agents and tasks of other files.
+    for part in ["/definitions/AgentSpec", "/definitions/TaskSpec"] {
+        if let (SchemaFile::Crew, Some(Value::Object(part))) = (file, schema.pointer_mut(part)) {
+            part.shift_remove("required");
+        }
+    }
     schema
 }
 
@@ -32,7 +39,9 @@ pub(super) fn of(file: SchemaFile) -> Schema {
 fn for_editors(schema: &mut Schema) {
     schema.remove("default");
     if let Some(keys) = schema.get_mut("properties").and_then(|keys| keys.as_object_mut()) {
-        keys.extend(keys.get("guardrails").cloned().map(|same| ("guardrail".to_owned(), same)));
+        for (key, alias) in [("guardrails", "guardrail"), ("transport", "type")] {
+            keys.extend(keys.get(key).cloned().map(|same| (alias.to_owned(), same)));
+        }
         schema.insert("additionalProperties".into(), false.into());
     }
 }

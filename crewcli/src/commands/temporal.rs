@@ -75,7 +75,7 @@ async fn run(arguments: Run) -> Outcome {
                 "--no-journal and --locked have no meaning for a run on Temporal\n  fix: give --locked to `crew worker`",
             ));
         }
-        let crew = arguments.crew.project.open().build()?;
+        let crew = arguments.crew.project.open(None).build()?;
         Ok((arguments.inputs.read()?, connect(&crew, &arguments.cluster).await?, crew))
     };
     let (inputs, temporal, crew) = match connected.await {

@@ -73,8 +73,12 @@ pub fn dir_flag(dir: &Path) -> String {
 
 /// As a shell reads it, after a space.
 pub fn flag(name: &str, value: &str) -> String {
+    format!(" --{name} {}", shell_word(value))
+}
+
+pub fn shell_word(value: &str) -> String {
     let is_plain = value.chars().all(|c| c.is_alphanumeric() || "./:-_".contains(c));
-    if is_plain { format!(" --{name} {value}") } else { format!(" --{name} '{}'", value.replace('\'', r"'\''")) }
+    if is_plain { value.to_owned() } else { format!("'{}'", value.replace('\'', r"'\''")) }
 }
 
 /// The command that goes on with a run, which may be waiting for an answer to `question`.
@@ -93,7 +97,9 @@ pub fn log_line(server: &str, level: &str, message: &str) -> String {
 }
 
 pub fn progress_line(progress: f64, total: Option<f64>, message: Option<&str>) -> String {
-    let total = total.map(|total| format!(" of {total}")).unwrap_or_default();
+    let rounded = |number: f64| (number * 100.0).round() / 100.0;
+    let (progress, total) =
+        (rounded(progress), total.map(|total| format!(" of {}", rounded(total))).unwrap_or_default());
     defused(&excerpt(&format!("{progress}{total} {}", message.unwrap_or_default()), 100)).into_owned()
 }
 

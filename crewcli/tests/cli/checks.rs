@@ -1,9 +1,9 @@
 //! Guardrails, reviews and `require_tool_use`, and what needs a person when there is none.
 
-use crewtest::{MockModel, Project, Reply, assert_has};
+use crewtest::{MockModel, Project, Ran, Reply, assert_has};
 use serde_json::{Value, json};
 
-use crate::{agent, declare, each, run, task, with_server, with_tasks};
+use crate::{agent, crew, declare, each, run, task, with_server, with_tasks};
 
 fn checked(settings: Value) -> Project {
     with_tasks(json!({ "facts": task("Find.", json!({})), "work": task("Work.", settings) }), json!({}))
@@ -95,6 +95,32 @@ fn with_no_journal_and_nobody_to_ask_a_guarded_tool_is_never_run() {
         &["`fake_count` was not run", "nobody to ask"],
     );
     assert_eq!(project.logged("fake", "call"), [""; 0]);
+}
+
+#[test]
+fn the_name_of_a_built_in_tool_stands_for_all_that_it_brings() {
+    let project = Project::empty();
+    let declare_with = |guarded: &str| {
+        let worker =
+            agent("Worker", json!({ "tools": [{ "files": { "write": true } }], "require_approval": [guarded] }));
+        let work = task("Write.", json!({ "require_tool_use": ["files"] }));
+        declare(&project, json!({ "agents": { "worker": worker }, "tasks": { "work": work } }));
+    };
+    let writing =
+        || MockModel::new([Reply::call("write_file", json!({ "path": "a.txt", "content": "A" })), Reply::say("Done")]);
+
+    declare_with("files");
+    assert_has(run(&project, &writing(), &[]).exits(3).stderr, &["write_file"]);
+    assert!(!project.path().join("a.txt").exists());
+
+    declare_with("wirte_file");
+    let listed = Ran::of(&mut crew(&project, &["mcp", "list"])).exits(0);
+    assert_has(listed.stdout, &["no MCP servers", "is offered 4 tools", "write_file"]);
+    assert_has(listed.stderr, &["`wirte_file`, which is none of its tools"]);
+
+    declare_with("read_file");
+    run(&project, &writing(), &[]).exits(0);
+    assert_eq!(project.read("a.txt"), "A");
 }
 
 #[test]

@@ -13,15 +13,35 @@ fn entries(folder: &str) -> impl Iterator<Item = PathBuf> {
         .map(|entry| entry.unwrap().path())
 }
 
-#[test]
-fn every_yaml_block_is_a_valid_crew_file() {
+/// A block in `yml` is only an overlay.
+fn blocks(language: &str) -> Vec<String> {
     let pages = entries("docs").chain(entries(".")).filter(|path| path.extension().is_some_and(|kind| kind == "md"));
     let text: String = pages.map(|page| fs::read_to_string(page).unwrap()).collect();
-    let blocks: Vec<_> = text.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
-    assert!(blocks.len() > 3);
-    for block in blocks {
+    let blocks: Vec<_> = text
+        .split(&format!("```{language}\n"))
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap().to_owned())
+        .collect();
+    assert!(!blocks.is_empty());
+    blocks
+}
+
+#[test]
+fn the_schema_accepts_every_yaml_block() {
+    let schema = Ran::of(&mut crew(&Project::empty(), &["schema"])).exits(0).json();
+    let validator = jsonschema::validator_for(&schema).unwrap();
+    for block in [blocks("yaml"), blocks("yml")].concat() {
+        let faults: Vec<_> =
+            validator.iter_errors(&serde_saphyr::from_str(&block).unwrap()).map(|fault| fault.to_string()).collect();
+        assert_eq!(faults, [""; 0], "in:\n{block}");
+    }
+}
+
+#[test]
+fn every_yaml_block_is_a_valid_crew_file() {
+    for block in blocks("yaml") {
         let project = Project::empty();
-        project.write("crew.yaml", block).write(".mcp.json", r#"{"mcpServers": {"docs": {"command": "docs"}}}"#);
+        project.write("crew.yaml", &block).write(".mcp.json", r#"{"mcpServers": {"docs": {"command": "docs"}}}"#);
         for (part, stand_in) in
             [("agents", "a: {role: A, goal: B, backstory: C}"), ("tasks", "t: {description: D, expected_output: E}")]
         {

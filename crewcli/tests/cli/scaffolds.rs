@@ -59,7 +59,7 @@ fn the_loader_acts_on_every_key_that_the_schema_offers() {
             blank(&schema),
             json!({
                 "llm": with(blank(&schema["definitions"]["LlmSpec"]["anyOf"][1]), json!({ "model": "openai/x" })),
-                "mcp_servers": { "s": with(of("ServerSpec"), json!({ "command": "x" })) },
+                "mcp_servers": { "s": with(blank(&schema["definitions"]["ServerSpec"]["anyOf"][1]), json!({ "command": "x" })) },
                 "agents": { "a": with(of("AgentSpec"), agent("A", json!({}))) },
                 "tasks": { "t": with(of("TaskSpec"), task("T", json!({}))) },
             }),

@@ -203,3 +203,14 @@ fn spans_are_logged_when_asked_for() {
         &["kickoff{", "crewkit.task.name=\"work\"", ":connect{", ":model{", "gen_ai.tool.name=\"fake_count\""],
     );
 }
+
+#[test]
+fn an_input_that_is_almost_one_of_the_crew_s_is_warned_of() {
+    let tasks = json!({ "work": task("Study {topic}.", json!({})) });
+    let project = crate::with_tasks(tasks, json!({ "inputs": { "topic": "ants" } }));
+
+    let ran = run(&project, &MockModel::new([Reply::say("Done")]), &["-i", "topc=bees", "-i", "ticket=7"]).exits(0);
+
+    assert_has(&ran.stderr, &["`topc` fills nothing; did you mean `topic`?"]);
+    assert_lacks(ran.stderr, "ticket");
+}

@@ -11,7 +11,6 @@ use crate::event::Event;
 use crate::failure::Failure;
 use crate::model::{Message, ModelReply, ModelRequest};
 use crate::prompts;
-use crate::spec::NameLists;
 use crate::tools::Offer;
 
 /// Empty replies in a row that are forgiven.
@@ -24,7 +23,7 @@ pub(super) struct Conversation<'a, E> {
     pub long_results: LongResults,
     pub search: Option<ToolSearch>,
     pub request: ModelRequest,
-    /// Both names of each tool that has succeeded, for this agent or for a coworker.
+    /// The names of each tool that has succeeded, for this agent or for a coworker.
     pub used_tools: BTreeSet<String>,
     pub call_ids: BTreeSet<String>,
 }
@@ -127,21 +126,7 @@ impl<'a, E: Effects> Conversation<'a, E> {
             .iter()
             .map(|server| format!("{} is unavailable, so its tools are missing: {}", server.label, server.reason));
         missing.chain(std::mem::take(&mut offer.warnings)).for_each(|message| effects.emit(Event::Warning { message }));
-        let names = || {
-            offer
-                .tools
-                .iter()
-                .flat_map(|tool| [tool.definition.name(), &tool.own_name])
-                .chain([prompts::DELEGATE, prompts::ASK_COWORKER])
-        };
-        for unmatched in
-            agent.spec.require_approval.iter().filter(|wanted| !names().any(|name| NameLists::matches(wanted, name)))
-        {
-            self.job.warn(format!(
-                "`require_approval` of `{}` names `{unmatched}`, which is none of its tools",
-                agent.name
-            ));
-        }
+        offer.idle_guards(&agent.name, &agent.spec.require_approval).into_iter().for_each(|idle| self.job.warn(idle));
         self.search =
             (agent.spec.tool_search && !offer.tools.is_empty()).then(|| ToolSearch::new(&offer, self.search.take()));
         self.offer = offer;

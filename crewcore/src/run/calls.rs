@@ -114,7 +114,7 @@ impl<E: Effects> Conversation<'_, E> {
             .map_err(|reason| prompts::call_refused(&reason))?;
         flaw(call, 0, false).map_or(Ok(()), Err)?;
         let guarded = |name| NameLists::any_matches(&agent.spec.require_approval, name);
-        if !guarded(&call.name) && !tool.is_some_and(|tool| tool.needs_approval || guarded(&tool.own_name)) {
+        if !guarded(&call.name) && !tool.is_some_and(|tool| tool.needs_approval || tool.names().any(guarded)) {
             return Ok(false);
         }
         match effects.ask_approval(&id.step("approval"), scope, call).await {
@@ -144,7 +144,7 @@ impl<E: Effects> Conversation<'_, E> {
             cacheable: agent.caches_tools,
         };
         let outcome = self.past_hooks(id, call, effects.call_tool(id, &request).await).await;
-        let names = if outcome.result.is_error() { Vec::new() } else { vec![call.name.clone(), tool.own_name.clone()] };
+        let names = if outcome.result.is_error() { Vec::new() } else { tool.names().map(str::to_owned).collect() };
         (outcome, names)
     }
 

@@ -14,6 +14,7 @@ use crate::output::TaskOutput;
 use crate::person::Review;
 use crate::spec::{NameLists, TaskSpec};
 use crate::text::{excerpt, quoted};
+use crate::tools::OfferedTool;
 use crate::{lock, prompts};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -190,7 +191,7 @@ impl<'a, E: Effects> Checks<'a, E> {
     /// Fails before any request if `require_tool_use` could never be met.
     fn ensure_tools_exist(&self, conversation: &Conversation<'_, E>) -> Result<(), Failure> {
         let wanted = &self.spec.require_tool_use;
-        let mut names = conversation.offer.tools.iter().flat_map(|tool| [tool.definition.name(), &tool.own_name]);
+        let mut names = conversation.offer.tools.iter().flat_map(OfferedTool::names);
         if wanted.is_empty() || !self.job.coworkers.is_empty() || names.any(|name| NameLists::any_matches(wanted, name))
         {
             return Ok(());

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use wildmatch::WildMatch;
 
+use super::setting::or_string;
 use super::{Address, Code, FilterFn, Seconds, Secret, Terms};
 use crate::problem::Located;
 use crate::secrets::is_secret_flag;
@@ -40,9 +41,10 @@ impl From<&str> for McpEntry {
     }
 }
 
-/// An MCP server: a `command` to start, or a `url` to reach.
+/// An MCP server: a `command` to start, or a `url` to reach, which may also stand alone.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
 #[serde(default)]
+#[schemars(transform = or_string)]
 pub struct ServerSpec {
     #[serde(flatten)]
     pub endpoint: Endpoint,
@@ -73,6 +75,7 @@ pub struct ServerSpec {
     /// The most characters of a result that the model gets at once. Default: 50,000.
     pub max_result_chars: Option<NonZeroU32>,
     /// Names or globs of tools that must not run without a person's approval.
+    #[schemars(extend("type" = ["array", "string", "boolean"]))]
     pub require_approval: Vec<String>,
     /// Names or globs of tools that may be sent again when a crash left their outcome unknown.
     #[schemars(extend("type" = ["array", "string", "boolean"]))]

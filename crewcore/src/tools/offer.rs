@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 
 use super::{ToolDefinition, ToolNames};
 use crate::plan::Source;
+use crate::prompts;
 use crate::secrets::Secrets;
-use crate::spec::NameLists;
+use crate::spec::{Builtin, NameLists};
 use crate::text::{excerpt, is_hidden, nearest, quoted};
 
 /// What one source answered when asked for its tools.
@@ -39,6 +40,14 @@ pub struct OfferedTool {
     pub own_name: String,
     pub max_result_chars: usize,
     pub needs_approval: bool,
+}
+
+impl OfferedTool {
+    /// What settings may call it. The name of a built-in, such as `files`, stands for each tool that it brings.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let builtin = Builtin::NAMES.into_iter().find(|name| *name == self.source_name);
+        [self.definition.name(), &self.own_name].into_iter().chain(builtin)
+    }
 }
 
 /// A source that could not be listed.
@@ -106,6 +115,13 @@ impl Offer {
 
     pub fn find(&self, name: &str) -> Option<&OfferedTool> {
         self.tools.iter().find(|tool| tool.definition.name == name)
+    }
+
+    /// A warning for each name in an agent's `require_approval` that guards nothing.
+    pub fn idle_guards(&self, agent: &str, guarded: &[String]) -> Vec<String> {
+        let names = || self.tools.iter().flat_map(OfferedTool::names).chain([prompts::DELEGATE, prompts::ASK_COWORKER]);
+        let idle = guarded.iter().filter(|wanted| !names().any(|name| NameLists::matches(wanted, name)));
+        idle.map(|name| format!("`require_approval` of `{agent}` names `{name}`, which is none of its tools")).collect()
     }
 
     /// The tools that are usable and pass the filters. Whatever leaves a toolbox emptier than meant is warned of.

@@ -54,7 +54,7 @@ impl Folder {
         };
         let written = target.and_then(unless_keys).and_then(|target| self.replace(&target, content));
         written.map_err(|error| format!("`{path}` cannot be written: {error}."))?;
-        Ok(format!("Wrote {} characters to {path}.", content.chars().count()))
+        Ok(format!("Wrote {} to {path}.", crewcore::text::counted(content.chars().count(), "character")))
     }
 
     /// Through a temporary file, so that a failure leaves the old text whole.
