@@ -1,5 +1,6 @@
 //! A project, as the command line looks at it.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
@@ -44,9 +45,10 @@ pub fn model_of(crew: &Crew, agent: &AgentSpec) -> Option<LlmSpec> {
 
 /// A warning for each input that is spelt almost like one that the crew uses and that is not given.
 pub fn misspelt_inputs(crew: &Crew, inputs: &Inputs) -> Vec<String> {
-    let used = input_names(&crew.0.spec);
+    // Finding the names fills in the whole crew, which most starts can do without.
+    let used = LazyCell::new(|| input_names(&crew.0.spec));
     let not_given = || used.iter().filter(|name| !inputs.contains_key(*name)).map(String::as_str);
-    let unused = inputs.keys().filter(|name| !used.contains(name) && !crew.0.spec.inputs.contains_key(*name));
+    let unused = inputs.keys().filter(|name| !crew.0.spec.inputs.contains_key(*name) && !used.contains(name));
     let warning = |name: &String| {
         Some(format!("the input `{name}` fills nothing; did you mean `{}`?", likely(name, not_given())?))
     };

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::run::{follow, report};
 use super::{batch, batch_file, resume, runs, show};
-use crate::arguments::{Cluster, Command, Resume, Run, Show, Worker, open};
+use crate::arguments::{Cluster, Command, Resume, Run, Show, Worker};
 use crate::exit::{Exit, Outcome, Stop};
 use crate::{interrupt, screen};
 
@@ -58,7 +58,7 @@ async fn work(arguments: Worker) -> Outcome {
         Event::Warning { message, .. } => screen::warn(message),
         _ => {}
     };
-    let builder = open(&arguments.project.dir, &arguments.project.labels(arguments.model.as_deref()));
+    let builder = arguments.project.open(arguments.model.as_deref());
     let crew = builder.runtime(&Runtime::builder().on_event(log).build()).build()?;
     let (temporal, stop) = (connect(&crew, &arguments.cluster).await?, interrupt::signal());
     screen::note(format!("Working for the crew `{}`", crew.name()));

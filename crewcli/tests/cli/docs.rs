@@ -39,7 +39,9 @@ fn the_schema_accepts_every_yaml_block() {
 
 #[test]
 fn every_yaml_block_is_a_valid_crew_file() {
-    for block in blocks("yaml") {
+    let blocks = blocks("yaml");
+    assert!(blocks.len() > 3);
+    for block in blocks {
         let project = Project::empty();
         project.write("crew.yaml", &block).write(".mcp.json", r#"{"mcpServers": {"docs": {"command": "docs"}}}"#);
         for (part, stand_in) in
