@@ -50,7 +50,7 @@ pub use crewcore::output::{CrewOutput, ParseError, Status, TaskOutput, ToolCallR
 pub use crewcore::person::{Approval, Elicitation, ElicitationReply, Person, Review, SignIn};
 pub use crewcore::plan::ConditionContext;
 pub use crewcore::problem::{ConfigError, Problem};
-pub use crewcore::spec::Process;
+pub use crewcore::spec::{Api, Process};
 pub use crewcore::tools::{FilterContext, Image, ToolDefinition, ToolResult, Toolset};
 #[doc(no_inline)]
 pub use {schemars, serde, serde_json};

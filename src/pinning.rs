@@ -61,7 +61,12 @@ impl Pinning {
             let source = &wiring.sources[*index];
             let ours = resource_tools().into_iter().filter(|_| source.server().is_some_and(|server| server.resources));
             let pinned = source.server().and(self.of(&source.name))?.tools();
-            Some(Listing { index: *index, source, tools: Ok(pinned.into_iter().chain(ours).collect()) })
+            Some(Listing {
+                index: *index,
+                source,
+                instructions: None,
+                tools: Ok(pinned.into_iter().chain(ours).collect()),
+            })
         });
         Offer::new(listings.collect(), 0, &Secrets::default()).warnings
     }
@@ -110,13 +115,13 @@ impl Crew {
         toolbox.shutdown().await;
 
         let mut lockfile = Lockfile::default();
-        for Listing { source, tools, .. } in listings {
+        for Listing { source, tools, instructions, .. } in listings {
             let server = source.name.clone();
             let tools = tools.map_err(|reason| Error::ServerUnavailable {
                 server: server.clone(),
                 reason: report.secrets.scrub(&reason).into_owned(),
             })?;
-            let pins = Pins::of(&tools, &report.secrets);
+            let pins = Pins::of(&tools, instructions.as_deref(), &report.secrets);
             pinned.warnings.extend(hidden_text_warning(&source.label(), &pins.tools()));
             let changes = crew.folder.pins.of(&server).and_then(|before| before.changes_in(&pins));
             pinned.servers.push(LockedServer { name: server.clone(), tool_count: tools.len(), changes });

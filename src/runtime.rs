@@ -10,8 +10,8 @@ use crewcore::model::Model;
 use crewcore::problem::{Located, Problem};
 use crewcore::report::Listener;
 use crewcore::spec::LlmSpec;
-use crewhttp::Clients;
-use crewllm::LoadedModels;
+use crewhttp::{Clients, Traceparent};
+use crewllm::{HostedModels, LoadedModels};
 use crewmcp::{Browser, Hub};
 
 use crate::blocking::Executor;
@@ -33,6 +33,7 @@ pub(crate) struct Shared {
     pub settings: RuntimeBuilder,
     pub clients: Clients,
     pub hub: Arc<Hub>,
+    pub hosted_models: HostedModels,
     pub loaded_models: LoadedModels,
     /// Last, so that the servers are gone before it is.
     pub executor: Executor,
@@ -46,6 +47,7 @@ pub struct RuntimeBuilder {
     pub(crate) listeners: Vec<Listener>,
     pub(crate) journal: Option<Arc<dyn Journal>>,
     providers: BTreeMap<String, Arc<Provider>>,
+    traceparent: Option<Traceparent>,
     browser: Option<Browser>,
     faults: Faults,
 }
@@ -123,14 +125,23 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Sends a W3C `traceparent` with each request to a model or an MCP server, so that their spans join your trace.
+    ///
+    /// `of_current_span` is called within the request's `tracing` span.
+    pub fn traceparent(mut self, of_current_span: impl Fn() -> Option<String> + Send + Sync + 'static) -> Self {
+        self.traceparent = Some(Arc::new(of_current_span));
+        self
+    }
+
     /// The runtime. Nothing is started until a kickoff needs it.
     pub fn build(self) -> Runtime {
-        let clients = Clients::default();
+        let clients = Clients::new(self.traceparent.clone());
         let hub = Arc::new(Hub::new(clients.clone(), self.browser.clone()));
         Runtime(Arc::new(Shared {
             settings: self,
             clients,
             hub,
+            hosted_models: HostedModels::default(),
             loaded_models: LoadedModels::default(),
             executor: Executor::default(),
         }))

@@ -63,7 +63,8 @@ impl Validator {
             let value = excerpt(&error.instance().to_string(), 60);
             format!("{}{}", excerpt(&error.masked_with(value).to_string(), 300), at(&error))
         };
-        let violations: Vec<_> = self.schema.iter_errors(answer).take(VIOLATIONS_SHOWN).map(describe).collect();
+        let rounded = crewcore::json::rounded(answer);
+        let violations: Vec<_> = self.schema.iter_errors(&rounded).take(VIOLATIONS_SHOWN).map(describe).collect();
         match &self.check {
             _ if !violations.is_empty() => Err(violations.join("; ")),
             Some(check) => guarded_now(|| check(answer))?,

@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, from_value, json};
 
+use crate::authored::Authored;
 use crate::event::Event;
 use crate::failure::Failure;
 use crate::model::{ModelError, ModelReply, ModelRequest, ToolCall};
@@ -115,7 +116,8 @@ pub fn unit_of(id: &str) -> &str {
 
 /// The path of the conversation that the model call with this id is a turn of.
 pub fn conversation_of(mut id: &str) -> &str {
-    let is_within = |step: &str| ["model", "halved:", "turn:", "attempt:"].iter().any(|kind| step.starts_with(kind));
+    let is_within =
+        |step: &str| ["model", "halved:", "adjusted:", "turn:", "attempt:"].iter().any(|kind| step.starts_with(kind));
     while let Some((parent, _)) = id.rsplit_once('/').filter(|(_, step)| is_within(step)) {
         id = parent;
     }
@@ -155,6 +157,7 @@ pub struct ReadMaterial<'a> {
 pub struct CallModel<'a> {
     pub scope: Scope<'a>,
     pub request: &'a ModelRequest,
+    pub authored: &'a Authored,
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]

@@ -90,6 +90,12 @@ pub enum Event {
         /// The piece.
         text: String,
     },
+    /// The text that was streamed for this reply turned out to be the model's thinking. The rest follows anew.
+    #[non_exhaustive]
+    TextWithdrawn {
+        /// The task's name.
+        task: String,
+    },
     /// A model request failed and will be sent again. Any text streamed for it is void.
     #[non_exhaustive]
     ModelRetrying {

@@ -85,6 +85,7 @@ pub fn scrub_question(question: &mut Question, secrets: &Secrets) {
 impl fmt::Display for Question {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Self { task, agent, arguments, .. }, tool) = (self, self.tool.as_deref().unwrap_or_default());
+        let arguments = crate::json::to_text(arguments);
         match self.kind {
             QuestionKind::Approval => {
                 write!(f, "task `{task}`: {agent} needs approval to call `{tool}` with {arguments}")

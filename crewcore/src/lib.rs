@@ -5,13 +5,16 @@
 //! Data goes one way: [`load`] or a builder makes a [`spec::CrewSpec`]; [`plan`] checks it and fills in the
 //! inputs; [`run`] drives the plan through [`effects::Effects`]; [`report`] folds the events into the output.
 
+pub mod authored;
 pub mod context;
+pub mod edition;
 pub mod effects;
 pub mod event;
 pub mod failure;
 pub mod guard;
 pub mod host;
 pub mod journal;
+pub mod json;
 pub mod ledger;
 pub mod load;
 pub mod lockfile;
@@ -29,6 +32,7 @@ pub mod secrets;
 pub mod spans;
 pub mod spec;
 pub mod text;
+pub mod thinking;
 pub mod tools;
 pub mod vars;
 

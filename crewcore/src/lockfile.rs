@@ -23,9 +23,12 @@ pub struct Lockfile {
     pub servers: BTreeMap<String, Pins>,
 }
 
-/// One server's tools, by name.
+/// One server's instructions, and its tools by name.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Pins {
+    /// A file that has none for a server, as older ones have not, leaves that server's unshown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<Arc<str>>,
     tools: Arc<BTreeMap<String, Pin>>,
 }
 
@@ -63,9 +66,12 @@ impl Lockfile {
 }
 
 impl Pins {
-    pub fn of(tools: &[ToolDefinition], secrets: &Secrets) -> Self {
+    pub fn of(tools: &[ToolDefinition], instructions: Option<&str>, secrets: &Secrets) -> Self {
         let pin = |tool: &ToolDefinition| (secrets.scrub(tool.name()).into_owned(), Pin::of(tool, secrets));
-        Self { tools: Arc::new(tools.iter().map(pin).collect()) }
+        Self {
+            instructions: instructions.map(|text| secrets.scrub(text).into()),
+            tools: Arc::new(tools.iter().map(pin).collect()),
+        }
     }
 
     pub fn tools(&self) -> Vec<ToolDefinition> {
@@ -92,7 +98,15 @@ impl Pins {
             (_, None) => format!("\n  `{}` is gone", visible(name)),
         };
         let more = (changes.len() > CHANGES_SHOWN).then(|| format!("\n  and {} more", changes.len() - CHANGES_SHOWN));
-        (!changes.is_empty()).then(|| changes.iter().take(CHANGES_SHOWN).map(describe).chain(more).collect())
+        let instructions =
+            self.instructions.as_deref().filter(|_| self.instructions != live.instructions).map(|before| {
+                format!(
+                    "\n  its instructions have changed:{}",
+                    diff(before, live.instructions.as_deref().unwrap_or_default())
+                )
+            });
+        let lines: String = changes.iter().take(CHANGES_SHOWN).map(describe).chain(more).chain(instructions).collect();
+        (!lines.is_empty()).then_some(lines)
     }
 }
 
@@ -114,14 +128,17 @@ impl Pin {
     }
 
     fn diff(&self, after: &Self) -> String {
-        // Lines of a description are compared one by one, and the time that takes is bounded by the cut.
-        let lines =
-            |pin: &Self| head(&serde_json::to_string_pretty(pin).unwrap_or_default(), 100_000).replace("\\n", "\n");
-        let (before, after) = (lines(self), lines(after));
-        let diff = similar::TextDiff::from_lines(&before, &after);
-        let changed = diff.iter_all_changes().filter(|change| change.tag() != similar::ChangeTag::Equal);
-        changed.take(LINES_SHOWN).map(|line| format!("\n    {} {}", line.tag(), visible(line.value().trim()))).collect()
+        // The lines of a description are compared one by one.
+        let lines = |pin: &Self| serde_json::to_string_pretty(pin).unwrap_or_default().replace("\\n", "\n");
+        diff(&lines(self), &lines(after))
     }
+}
+
+fn diff(before: &str, after: &str) -> String {
+    // The cut bounds the time that comparing takes.
+    let diff = similar::TextDiff::from_lines(head(before, 100_000), head(after, 100_000));
+    let changed = diff.iter_all_changes().filter(|change| change.tag() != similar::ChangeTag::Equal);
+    changed.take(LINES_SHOWN).map(|line| format!("\n    {} {}", line.tag(), visible(line.value().trim()))).collect()
 }
 
 fn visible(text: &str) -> String {

@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::edition::Edition;
 use crate::output::Usage;
 use crate::tools::{ToolDefinition, ToolResult};
 
@@ -38,20 +39,27 @@ impl<M: Model + ?Sized> Model for Box<M> {
 pub struct TextStream<'a> {
     receive: &'a (dyn Fn(&str) + Sync),
     loading: &'a (dyn Fn(&str, u64, u64) + Sync),
+    warn: &'a (dyn Fn(&str) + Sync),
 }
 
-/// A stream that also hears of loading.
-pub fn stream_with_loading<'a>(
+/// A stream that also hears of loading, and of warnings.
+pub fn full_stream<'a>(
     receive: &'a (dyn Fn(&str) + Sync),
     loading: &'a (dyn Fn(&str, u64, u64) + Sync),
+    warn: &'a (dyn Fn(&str) + Sync),
 ) -> TextStream<'a> {
-    TextStream { receive, loading }
+    TextStream { receive, loading, warn }
+}
+
+/// Warns the run that `stream` belongs to.
+pub fn warn(stream: &TextStream<'_>, message: &str) {
+    (stream.warn)(message);
 }
 
 impl<'a> TextStream<'a> {
     /// A stream that hands each piece to `receive`.
     pub fn new(receive: &'a (dyn Fn(&str) + Sync)) -> Self {
-        Self { receive, loading: &|_, _, _| {} }
+        Self { receive, loading: &|_, _, _| {}, warn: &|_| {} }
     }
 
     /// Says how far a slow step of getting the model ready has come, in bytes. It becomes an event.
@@ -148,6 +156,19 @@ pub struct ModelReply {
     pub usage: Usage,
     /// Whatever the provider needs to see again in the next turn, such as signed reasoning.
     pub provider_data: Option<Value>,
+    /// The model that answered, as its provider names it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// Why the provider could not read the call that the model wrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) refused_call: Option<String>,
+    #[serde(default, skip_serializing_if = "Edition::is_first")]
+    pub(crate) edition: Edition,
+}
+
+/// Marks a reply whose call the provider could not read. The model is told `reason`.
+pub fn refuse_call(reply: &mut ModelReply, reason: String) {
+    reply.refused_call = Some(reason);
 }
 
 impl ModelReply {
@@ -176,7 +197,7 @@ pub struct ToolCall {
     pub id: String,
     /// The tool's name, as the model saw it.
     pub name: String,
-    /// A JSON object, or the text of one.
+    /// A JSON object, or the text of one. An integer past 64 bits stands in it as `{"$integer": "DIGITS"}`.
     pub arguments: Value,
 }
 
@@ -228,4 +249,8 @@ pub enum ModelErrorKind {
     Rejected,
     /// The reply could not be used: too large, or not in the provider's format.
     BadReply,
+    /// The account's credit or quota is used up, so waiting does not help. A fallback takes over, if there is one.
+    QuotaExceeded,
+    /// The provider refused a setting that the model now leaves out or changes. The request is sent again at once.
+    Adjusted,
 }

@@ -108,6 +108,11 @@ pub struct TaskOutput {
 }
 
 impl TaskOutput {
+    /// Each item's output for a `for_each`, and otherwise itself.
+    pub(crate) fn answers(&self) -> &[Self] {
+        if self.items.is_empty() { std::slice::from_ref(self) } else { &self.items }
+    }
+
     /// Its JSON, or that in its text if it asked for none.
     pub(crate) fn structured(&self) -> Option<Value> {
         self.json.clone().or_else(|| Some(crate::run::json_in(&self.raw).ok()?.1))
@@ -128,7 +133,7 @@ pub struct ParseError {
 }
 
 fn parse<T: DeserializeOwned>(json: Option<&Value>, raw: &str) -> Result<T, ParseError> {
-    json.map_or_else(|| serde_json::from_str(raw), T::deserialize)
+    serde_json::from_str(&json.map_or_else(|| raw.to_owned(), crate::json::to_text))
         .map_err(|cause| ParseError { type_name: std::any::type_name::<T>(), cause })
 }
 
@@ -158,6 +163,9 @@ pub struct Usage {
     pub requests: u64,
     /// The part of `prompt_tokens` that came from the provider's cache.
     pub cached_prompt_tokens: u64,
+    /// The part of `prompt_tokens` that was written to the provider's cache, which costs more.
+    #[serde(default)]
+    pub cache_write_tokens: u64,
     /// What the requests to models with a price cost, if there were any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
@@ -178,6 +186,7 @@ impl AddAssign for Usage {
         self.total_tokens = self.total_tokens.saturating_add(other.total_tokens);
         self.requests = self.requests.saturating_add(other.requests);
         self.cached_prompt_tokens = self.cached_prompt_tokens.saturating_add(other.cached_prompt_tokens);
+        self.cache_write_tokens = self.cache_write_tokens.saturating_add(other.cache_write_tokens);
         self.cost = self.cost.into_iter().chain(other.cost).reduce(|ours, theirs| ours + theirs);
     }
 }

@@ -99,6 +99,10 @@ impl Report {
         }
     }
 
+    pub fn text_withdrawn(&self, task: &str) {
+        self.emit(Event::TextWithdrawn { task: task.to_owned() });
+    }
+
     pub fn model_loading(&self, step: &str, done: u64, total: u64) {
         self.emit(Event::ModelLoading { step: step.to_owned(), done, total });
     }

@@ -40,13 +40,15 @@ pub fn agent(task: &str, agent: &str) -> Span {
     )
 }
 
-/// `model` is as it was written: `provider/name`.
-pub fn model(model: &str) -> Span {
-    let (provider, name) = match model.split_once('/').unwrap_or(("custom", model)) {
-        ("gemini", name) => ("gcp.gemini", name),
-        ("azure", name) => ("azure.ai.openai", name),
-        ("mistral", name) => ("mistral_ai", name),
-        ("xai", name) => ("x_ai", name),
+/// `provider` is its first prefix.
+pub fn model(provider: &str, name: &str) -> Span {
+    let provider = match provider {
+        "gemini" => "gcp.gemini",
+        "vertex_ai" => "gcp.vertex_ai",
+        "bedrock" => "aws.bedrock",
+        "azure" => "azure.ai.openai",
+        "mistral" => "mistral_ai",
+        "xai" => "x_ai",
         other => other,
     };
     info_span!(
@@ -58,6 +60,9 @@ pub fn model(model: &str) -> Span {
         gen_ai.request.model = name,
         gen_ai.usage.input_tokens = Empty,
         gen_ai.usage.output_tokens = Empty,
+        gen_ai.usage.cache_read.input_tokens = Empty,
+        gen_ai.usage.cache_creation.input_tokens = Empty,
+        gen_ai.response.model = Empty,
         gen_ai.system_instructions = Empty,
         gen_ai.input.messages = Empty,
         gen_ai.output.messages = Empty,
@@ -69,6 +74,9 @@ pub fn model(model: &str) -> Span {
 pub fn replied(span: &Span, request: &ModelRequest, reply: &ModelReply, secrets: &Secrets) {
     span.record("gen_ai.usage.input_tokens", reply.usage.prompt_tokens as i64);
     span.record("gen_ai.usage.output_tokens", reply.usage.completion_tokens as i64);
+    span.record("gen_ai.usage.cache_read.input_tokens", reply.usage.cached_prompt_tokens as i64);
+    span.record("gen_ai.usage.cache_creation.input_tokens", reply.usage.cache_write_tokens as i64);
+    span.record("gen_ai.response.model", reply.model.as_deref());
     content(span, "gen_ai.system_instructions", secrets, || json!([text(&request.system)]));
     content(span, "gen_ai.input.messages", secrets, || request.messages.iter().map(message).collect());
     content(span, "gen_ai.output.messages", secrets, || {

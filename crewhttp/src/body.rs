@@ -1,10 +1,11 @@
 use std::io;
+use std::time::Duration;
 
 use crewcore::secrets::Secrets;
 use crewcore::text::{causes, excerpt, root_cause};
 use futures::StreamExt;
 use reqwest::Response;
-use reqwest::header::{CONTENT_TYPE, LOCATION};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
 use serde_json::Value;
 
 const MAX_ERROR_BODY_BYTES: usize = 1024 * 1024;
@@ -72,6 +73,16 @@ impl From<reqwest::Error> for Fault {
 pub fn media_type(response: &Response) -> String {
     let header = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     header.split(';').next().unwrap_or_default().trim().to_lowercase()
+}
+
+/// The wait that `Retry-After` asks for, in seconds or until a date.
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    if let Ok(seconds) = text.parse() {
+        return Duration::try_from_secs_f64(seconds).ok();
+    }
+    let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
+    Some(jiff::Timestamp::now().duration_until(date).try_into().unwrap_or_default())
 }
 
 pub async fn read_body(response: Response, limit: usize) -> Result<Vec<u8>, Fault> {

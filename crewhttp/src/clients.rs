@@ -17,9 +17,22 @@ type Pool = OnceLock<Result<Client, Fault>>;
 pub struct Clients {
     /// By whether the URL is encrypted, then by whether it is on this machine.
     pools: Arc<[[Pool; 2]; 2]>,
+    traceparent: Option<Traceparent>,
 }
 
+/// Gives the W3C `traceparent` of the span that is current.
+pub type Traceparent = Arc<dyn Fn() -> Option<String> + Send + Sync>;
+
 impl Clients {
+    pub fn new(traceparent: Option<Traceparent>) -> Self {
+        Self { pools: Arc::default(), traceparent }
+    }
+
+    pub fn traceparent(&self) -> Option<String> {
+        let give = self.traceparent.as_ref()?;
+        crewcore::guard::guarded_now(|| give()).ok()?.filter(|text| HeaderValue::try_from(text).is_ok())
+    }
+
     pub fn for_url(&self, url: &Url) -> Result<Client, Fault> {
         let is_encrypted = url.scheme() == "https";
         let is_local = is_on_this_machine(url);

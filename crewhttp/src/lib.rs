@@ -5,5 +5,5 @@
 mod body;
 mod clients;
 
-pub use body::{Fault, Obstacle, media_type, read_body, reason_in, refusal_reason};
-pub use clients::{Clients, USER_AGENT, header_map};
+pub use body::{Fault, Obstacle, media_type, read_body, reason_in, refusal_reason, retry_after};
+pub use clients::{Clients, Traceparent, USER_AGENT, header_map};

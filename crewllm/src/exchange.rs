@@ -1,47 +1,53 @@
 //! One request to a hosted model, in any wire format.
 
-use std::io;
-use std::sync::Mutex;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use crewcore::lock;
-use crewcore::model::{Model, ModelError, ModelErrorKind, ModelReply, ModelRequest, TextStream};
-use crewcore::tools::ToolDefinition;
-use crewhttp::{Clients, Fault, Obstacle, media_type, read_body};
-use futures::{StreamExt, TryStreamExt};
-use reqwest::Response;
-use reqwest::header::CONTENT_TYPE;
-use serde::Serialize;
-use serde_json::Value;
-use serde_json::value::{RawValue, to_raw_value};
-use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
-use tokio_util::io::StreamReader;
+use crewcore::model::{Model, ModelError, ModelErrorKind, ModelReply, ModelRequest, TextStream, refuse_call, warn};
+use crewcore::secrets::Secrets;
+use crewcore::text::{causes, excerpt};
+use crewhttp::{Clients, Fault, Obstacle};
+use reqwest::header::{CONTENT_TYPE, HeaderValue};
+use reqwest::{Client, Request, Response};
+use tokio::sync::OnceCell;
 
+use crate::adjustment::{self, Adjustments};
+use crate::body::BodyWriter;
+use crate::credentials::{Chain, open_chain};
+use crate::draft::{Draft, SOURCE};
+use crate::frames::{Closure, Frames};
 use crate::providers::Format;
+use crate::refusal::{self, Refusal};
 use crate::settings::Settings;
-use crate::wire::{Anthropic, ChatCompletions, Ending, Gemini, Ollama, Transcript, Wire};
-use crate::{images, refusal};
+use crate::wire::{Anthropic, Bedrock, ChatCompletions, Ending, Gemini, Ollama, Responses, Wire};
 
-/// Counted on the wire, where a streamed token takes a few hundred bytes.
-const MAX_REPLY_BYTES: usize = 64 * 1024 * 1024;
-const LINGER: Duration = Duration::from_millis(50);
+/// What a runtime knows of one model, from one kickoff to the next.
+#[derive(Default)]
+pub(crate) struct Known {
+    adjustments: Mutex<Adjustments>,
+    chain: OnceCell<Arc<dyn Chain>>,
+}
 
 pub(crate) struct HostedModel {
     settings: Settings,
     clients: Clients,
-    /// The tools of the last request, and their declarations, which most turns send unchanged.
-    declared: Mutex<Option<(Vec<ToolDefinition>, Box<RawValue>)>>,
-    transcript: Mutex<Transcript>,
+    known: Arc<Known>,
+    /// Those that hold for this agent in this kickoff alone.
+    own_adjustments: Mutex<Adjustments>,
+    writer: Mutex<BodyWriter>,
 }
 
-#[derive(Serialize)]
-struct Body<'a, Rest> {
-    #[serde(flatten)]
-    rest: Rest,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tools: Option<&'a RawValue>,
+enum Stop {
+    Refused(Box<Refusal>),
+    Failed(ModelError),
+}
+
+impl From<ModelError> for Stop {
+    fn from(error: ModelError) -> Self {
+        Self::Failed(error)
+    }
 }
 
 #[async_trait]
@@ -50,13 +56,20 @@ impl Model for HostedModel {
         if let Some(error) = refusal::of_toolbox(&self.settings, request) {
             return Err(error);
         }
-        let request = images::fit(request, self.settings.has_vision);
+        let adjustments = lock(&self.known.adjustments).union(&lock(&self.own_adjustments)).copied().collect();
+        let draft = Draft::new(&self.settings, request, adjustments);
+        draft.adjustments.iter().for_each(|adjustment| self.warn(stream, &adjustment.warning()));
+        for setting in &draft.left_out {
+            self.warn(stream, &format!("would refuse `{setting}`, so that is left out; remove it"));
+        }
         let exchange = async {
-            match self.settings.provider.format {
-                Format::ChatCompletions => self.exchange::<ChatCompletions>(&request, stream).await,
-                Format::Anthropic => self.exchange::<Anthropic>(&request, stream).await,
-                Format::Gemini => self.exchange::<Gemini>(&request, stream).await,
-                Format::Ollama => self.exchange::<Ollama>(&request, stream).await,
+            match draft.format() {
+                Format::ChatCompletions => self.exchange::<ChatCompletions>(&draft, stream).await,
+                Format::Responses => self.exchange::<Responses>(&draft, stream).await,
+                Format::Anthropic => self.exchange::<Anthropic>(&draft, stream).await,
+                Format::Gemini => self.exchange::<Gemini>(&draft, stream).await,
+                Format::Bedrock => self.exchange::<Bedrock>(&draft, stream).await,
+                Format::Ollama => self.exchange::<Ollama>(&draft, stream).await,
             }
         };
         let limit = self.settings.timeout;
@@ -67,152 +80,155 @@ impl Model for HostedModel {
 }
 
 impl HostedModel {
-    pub fn new(settings: Settings, clients: Clients) -> Self {
-        Self { settings, clients, declared: Mutex::default(), transcript: Mutex::default() }
+    pub fn new(settings: Settings, clients: Clients, known: Arc<Known>) -> Self {
+        Self { settings, clients, known, own_adjustments: Mutex::default(), writer: Mutex::default() }
     }
 
-    fn body<W: Wire>(&self, request: &ModelRequest) -> Bytes {
-        let (tools, mut declared) = (W::tools(request), lock(&self.declared));
-        if declared.as_ref().map_or(&[][..], |(known, _)| known) != tools {
-            let declarations = to_raw_value(&W::declare(tools)).ok().filter(|_| !tools.is_empty());
-            *declared = declarations.map(|declarations| (tools.to_vec(), declarations));
+    async fn exchange<W: Wire>(&self, draft: &Draft<'_>, stream: &TextStream<'_>) -> Result<ModelReply, ModelError> {
+        let (body, sent) = lock(&self.writer).write::<W>(draft);
+        let request_bytes = body.len();
+        let mut secrets = self.settings.secrets.clone();
+        let mut wire = W::default();
+        let outcome = async {
+            let response = self.post(draft, body, W::beta(draft), &mut secrets).await?;
+            self.read(response, &mut wire, stream, &secrets).await
+        };
+        let refusal = match outcome.await {
+            Ok(closure) => return self.conclude(wire.finish(), closure),
+            Err(Stop::Failed(error)) => return Err(error),
+            Err(Stop::Refused(refusal)) => refusal,
+        };
+        if let Some(reason) = refusal.of_call(&secrets) {
+            return self.conclude((ModelReply::default(), Ending::BadCall(reason)), Closure::Closed);
         }
-        let mut transcript = lock(&self.transcript);
-        let rest = W::body(&self.settings, request, &mut transcript);
-        let body = Body { rest, tools: declared.as_ref().map(|(_, json)| &**json) };
-        let mut json = Vec::with_capacity(request.messages.iter().map(|message| message.text().len() + 128).sum());
-        serde_json::to_writer(&mut json, &body).map_or_else(|_| Bytes::new(), |()| json.into())
+        let mut error = refusal.error(&self.settings, request_bytes);
+        // llama.cpp refuses an image with a 500.
+        let may_be_mended =
+            error.kind == ModelErrorKind::Rejected || refusal.mentions(&["image input is not supported"]);
+        if let Some(adjustment) = adjustment::called_for(&refusal, draft, &sent).filter(|_| may_be_mended) {
+            let kept = if adjustment.is_lasting(&refusal) { &self.known.adjustments } else { &self.own_adjustments };
+            lock(kept).insert(adjustment);
+            self.warn(stream, &adjustment.warning());
+            error.kind = ModelErrorKind::Adjusted;
+        }
+        Err(error)
     }
 
-    /// The outer error is a fault on the way, and the inner one the provider's refusal.
-    async fn post(&self, body: Bytes) -> Result<Result<Response, ModelError>, ModelError> {
-        let Settings { url, headers, .. } = &self.settings;
-        let client = self.clients.for_url(url).map_err(|fault| self.failed(&fault))?;
-        let post = || {
-            let request = client.post(url.clone()).header(CONTENT_TYPE, "application/json");
-            request.headers(headers.clone()).body(body.clone()).send()
-        };
-        let response = match post().await {
+    /// Adds to `secrets` any token that it fetches.
+    async fn post(
+        &self,
+        draft: &Draft<'_>,
+        body: Bytes,
+        beta: Option<&str>,
+        secrets: &mut Secrets,
+    ) -> Result<Response, Stop> {
+        let url = self.settings.endpoint.url(&self.settings.model, draft.is_streamed);
+        let client = self.clients.for_url(&url).map_err(|fault| self.failed(&fault))?;
+        let mut builder = client.post(url).header(CONTENT_TYPE, "application/json").body(body);
+        if let Some(traceparent) = self.clients.traceparent() {
+            builder = builder.header("traceparent", traceparent);
+        }
+        let request = builder.headers(self.settings.credentials.headers.clone()).build();
+        let mut request = request.map_err(|error| self.failed(&error.into()))?;
+        if let Some(beta) = beta {
+            let own = request.headers().get("anthropic-beta").and_then(|own| own.to_str().ok());
+            let all = HeaderValue::try_from(own.into_iter().chain([beta]).collect::<Vec<_>>().join(","));
+            all.into_iter().for_each(|all| drop(request.headers_mut().insert("anthropic-beta", all)));
+        }
+        if self.settings.credentials.chain_variables.is_some() {
+            Box::pin(self.authorize(&mut request, &client, secrets)).await?;
+        }
+        let spare = request.try_clone();
+        let response = match (client.execute(request).await, spare) {
             // The server had closed the kept connection, as llama.cpp does after a stream. That is worth no warning.
-            Err(error) if error.is_request() && !error.is_connect() => post().await,
-            outcome => outcome,
+            (Err(error), Some(spare)) if error.is_request() && !error.is_connect() => client.execute(spare).await,
+            (outcome, _) => outcome,
         };
-        Ok(match response.map_err(|error| self.failed(&error.into()))? {
+        match response.map_err(|error| self.failed(&error.into()))? {
             response if response.status().is_success() => Ok(response),
-            response => Err(refusal::of_response(&self.settings, response).await),
+            response => Err(Stop::Refused(Box::new(Refusal::of_response(response, secrets).await))),
+        }
+    }
+
+    async fn authorize(&self, request: &mut Request, client: &Client, secrets: &mut Secrets) -> Result<(), ModelError> {
+        let Settings { endpoint, credentials, .. } = &self.settings;
+        let Some(variables) = &credentials.chain_variables else { return Ok(()) };
+        let authorized = match self.known.chain.get_or_try_init(|| open_chain(endpoint, variables, client)).await {
+            Ok(chain) => chain.authorize(request).await,
+            Err(error) => Err(error),
+        };
+        for name in ["authorization", "x-amz-security-token"] {
+            let token = request.headers().get(name).and_then(|token| token.to_str().ok());
+            secrets.add_header(name, token.unwrap_or_default());
+        }
+        authorized.map_err(|error| {
+            let reason = causes(&*error).map(ToString::to_string).collect::<Vec<_>>().join(": ");
+            let reason = excerpt(&secrets.scrub(&reason), 600);
+            let fix = format!("check {}, or set {}", credentials.setting, endpoint.provider.key_variables[0]);
+            self.error(ModelErrorKind::Unauthorized, &format!("no credentials could be had: {reason}; {fix}"))
         })
     }
 
-    async fn exchange<W: Wire>(
+    async fn read(
         &self,
-        request: &ModelRequest,
+        response: Response,
+        wire: &mut impl Wire,
         stream: &TextStream<'_>,
-    ) -> Result<ModelReply, ModelError> {
-        let settings = &self.settings;
-        let response = match self.post(self.body::<W>(request)).await? {
-            // Structured output and vision differ from model to model, and a request is of use without either: the
-            // prompt holds the schema too, and a result's text describes its images.
-            Err(error)
-                if error.kind == ModelErrorKind::Rejected
-                    && (request.output_schema.is_some() || images::any(request)) =>
-            {
-                let mut plain = images::fit(request, false).into_owned();
-                plain.output_schema = None;
-                self.post(self.body::<W>(&plain)).await??
+        secrets: &Secrets,
+    ) -> Result<Closure, Stop> {
+        let mut frames = Frames::new(response);
+        while let Some(frame) = frames.next().await.map_err(|fault| self.failed(&fault))? {
+            if let Some(refusal) = Refusal::in_frame(&frame, secrets) {
+                return Err(Stop::Refused(Box::new(refusal)));
             }
-            outcome => outcome?,
-        };
-        let mut wire = W::default();
-        let frames = self.read_frames(response, |frame| wire.read(frame, stream)).await?;
-        match wire.finish() {
-            (_, Ending::Blocked(reason)) => Err(self.error(
-                ModelErrorKind::Rejected,
-                &format!("the provider withheld the reply ({reason}); reword the task"),
-            )),
-            (_, Ending::Unknown) if frames == Frames::Foreign => {
-                let reason = format!("the reply is not in this provider's format; check {}", settings.url_setting);
-                Err(self.error(ModelErrorKind::BadReply, &reason))
-            }
-            (_, Ending::Unknown) if frames == Frames::Unclosed => {
-                Err(self.error(ModelErrorKind::Transient, "the reply was cut short"))
-            }
-            (mut reply, ending) => {
-                reply.truncated = ending == Ending::OutputLimit;
-                if reply.tool_calls.is_empty() {
-                    *lock(&self.transcript) = Transcript::default();
-                }
-                Ok(reply)
-            }
+            wire.read(frame, stream);
         }
+        Ok(frames.closure)
     }
 
-    /// Passes each JSON value of a reply to `read`, be it an event stream, JSON lines or one document.
-    async fn read_frames(&self, response: Response, mut read: impl FnMut(&Value)) -> Result<Frames, ModelError> {
-        let mut take = |frame: &Value| match frame.get("error") {
-            Some(error) if !error.is_null() => Err(refusal::in_stream(&self.settings, frame)),
-            _ => {
-                read(frame);
-                Ok(())
+    fn conclude(&self, (mut reply, ending): (ModelReply, Ending), closure: Closure) -> Result<ModelReply, ModelError> {
+        let fail = |kind, reason: String| Err(self.error(kind, &reason));
+        match ending {
+            Ending::Blocked(reason) => {
+                return fail(
+                    ModelErrorKind::Rejected,
+                    format!("the provider withheld the reply ({reason}); reword the task"),
+                );
             }
-        };
-        let media_type = media_type(&response);
-        if media_type == "application/json" {
-            let body = read_body(response, MAX_REPLY_BYTES).await.map_err(|fault| self.failed(&fault))?;
-            for document in serde_json::Deserializer::from_slice(&body).into_iter::<Value>().map_while(Result::ok) {
-                document
-                    .as_array()
-                    .map_or(std::slice::from_ref(&document), Vec::as_slice)
-                    .iter()
-                    .try_for_each(&mut take)?;
+            Ending::Fault(reason) => {
+                return fail(
+                    ModelErrorKind::Transient,
+                    format!("the reply ended in a fault ({reason}); try again later"),
+                );
             }
-            return Ok(Frames::Foreign);
+            Ending::LastingFault(reason) => {
+                return fail(
+                    ModelErrorKind::BadReply,
+                    format!("the reply ended in a fault ({reason}); try another model"),
+                );
+            }
+            Ending::Unknown if closure == Closure::Foreign => {
+                let reason = format!("the reply is not in this provider's format; check {}", self.settings.url_setting);
+                return fail(ModelErrorKind::BadReply, reason);
+            }
+            Ending::Unknown if closure == Closure::Unclosed => {
+                return fail(ModelErrorKind::Transient, "the reply was cut short".to_owned());
+            }
+            Ending::BadCall(reason) => {
+                reply.tool_calls.clear();
+                reply.provider_data = None;
+                refuse_call(&mut reply, reason);
+            }
+            Ending::OutputLimit => reply.truncated = true,
+            Ending::Complete | Ending::Unknown => {}
         }
-        let is_a_stream = media_type.ends_with("event-stream") || media_type.ends_with("ndjson");
-        let mut ending = if is_a_stream { Frames::Unclosed } else { Frames::Foreign };
-        let mut received = 0;
-        let bytes = response.bytes_stream().map_err(Fault::from).and_then(|chunk| {
-            received += chunk.len();
-            std::future::ready(if received > MAX_REPLY_BYTES {
-                Err(Fault::TooLarge(MAX_REPLY_BYTES))
-            } else {
-                Ok(chunk)
-            })
-        });
-        let reader = StreamReader::new(bytes.map_err(io::Error::other));
-        let mut lines = FramedRead::new(reader, AnyDelimiterCodec::new(b"\r\n".to_vec(), Vec::new()));
-        while let Some(line) = lines.next().await {
-            let line = match line {
-                Ok(line) => line,
-                Err(_) => {
-                    drop(lines);
-                    let is_too_large = received > MAX_REPLY_BYTES;
-                    return Err(self.failed(&if is_too_large {
-                        Fault::TooLarge(MAX_REPLY_BYTES)
-                    } else {
-                        Fault::Broken("the reply was cut short".into())
-                    }));
-                }
-            };
-            match line.strip_prefix(b"data:").unwrap_or(&line).trim_ascii() {
-                b"[DONE]" => {
-                    ending = Frames::Closed;
-                    // The end of the body usually follows at once, and reading it keeps the connection for reuse.
-                    let _ = tokio::time::timeout(LINGER, lines.by_ref().count()).await;
-                    break;
-                }
-                json if json.starts_with(b"{") => match serde_json::from_slice(json) {
-                    Ok(frame) => take(&frame)?,
-                    // Going on without it would silently drop part of an answer or of a call's arguments.
-                    Err(_) => {
-                        return Err(
-                            self.error(ModelErrorKind::Transient, "part of the reply was cut short or is not JSON")
-                        );
-                    }
-                },
-                _ => {}
-            }
+        if let Some(data) = &mut reply.provider_data {
+            data[SOURCE] = self.settings.full_name().into();
         }
-        Ok(ending)
+        if reply.tool_calls.is_empty() {
+            lock(&self.writer).end_conversation();
+        }
+        Ok(reply)
     }
 
     fn failed(&self, fault: &Fault) -> ModelError {
@@ -223,7 +239,8 @@ impl HostedModel {
                 self.error(ModelErrorKind::Rejected, &format!("{fault}; {}", obstacle.fix()))
             }
             Fault::Unreachable(cause, _) => {
-                let (origin, setting) = (self.settings.url.origin().ascii_serialization(), self.settings.url_setting);
+                let origin = self.settings.endpoint.base.origin().ascii_serialization();
+                let setting = self.settings.url_setting;
                 let reason = format!("cannot connect to {origin}: {cause}; check that it is running, and {setting}");
                 self.error(ModelErrorKind::Transient, &reason)
             }
@@ -233,15 +250,8 @@ impl HostedModel {
     fn error(&self, kind: ModelErrorKind, reason: &str) -> ModelError {
         ModelError::new(kind, format!("{}: {reason}", self.settings.label()))
     }
-}
 
-/// What the framing says of a reply whose own content does not say that it ended.
-#[derive(PartialEq)]
-enum Frames {
-    /// The stream said `[DONE]`.
-    Closed,
-    /// The stream just stopped.
-    Unclosed,
-    /// It was no stream.
-    Foreign,
+    fn warn(&self, stream: &TextStream<'_>, what: &str) {
+        warn(stream, &format!("{} {what}", self.settings.label()));
+    }
 }

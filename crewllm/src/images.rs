@@ -1,4 +1,4 @@
-//! Which models are shown the images that tools return, and which images.
+//! Which of the images that tools return are sent.
 
 use std::borrow::Cow;
 
@@ -11,19 +11,6 @@ const MAX_IMAGE_BYTES: usize = 5 * 1024 * 1024;
 /// An agent that takes a screenshot in each turn would outgrow any request, so only the latest are sent.
 const MAX_IMAGES: usize = 20;
 const MAX_TOTAL_BYTES: usize = 16 * 1024 * 1024;
-
-#[rustfmt::skip]
-const SEEING_FAMILIES: &[&str] = &[
-    "claude", "gemini", "gemma-3", "gemma3", "gpt-4-turbo", "gpt-4.1", "gpt-4o", "gpt-5", "grok-4", "llama-4", "llama4",
-    "llava", "pixtral", "vision", "-vl", "5vl",
-];
-
-pub(crate) fn can_see(provider: &str, model: &str) -> bool {
-    let model = model.to_lowercase();
-    ["anthropic", "gemini"].contains(&provider)
-        || ["o1", "o3", "o4-mini"].contains(&model.as_str())
-        || SEEING_FAMILIES.iter().any(|family| model.contains(family))
-}
 
 pub(crate) fn any(request: &ModelRequest) -> bool {
     request.messages.iter().any(|message| !of(message).is_empty())

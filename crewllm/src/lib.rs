@@ -1,8 +1,19 @@
 //! Model providers: which one a name means, and how each is spoken to.
 //!
 //! This crate is one of crewkit's insides and may change in any release. Depend on `crewkit`.
+//!
+//! A name and the environment become `settings`. For each request, an `exchange` makes a `draft` that the model takes,
+//! has a `wire` format write its `body`, and reads the reply's `frames`. A `refusal` may call for an `adjustment`.
 
+mod address;
+mod adjustment;
+mod body;
+mod catalogue;
+mod credentials;
+mod draft;
 mod exchange;
+mod families;
+mod frames;
 mod images;
 #[cfg(feature = "local")]
 mod local;
@@ -15,19 +26,73 @@ mod schema;
 mod settings;
 mod wire;
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
+use crewcore::lock;
 use crewcore::model::Model;
 use crewcore::plan::expand::Expander;
 use crewcore::problem::Located;
 use crewcore::spec::LlmSpec;
 use crewhttp::Clients;
+use url::Url;
 
+pub use catalogue::Tariff;
+pub use families::may_think_unmarked;
 pub use local::LoadedModels;
-pub use providers::{check_provider, context_window, local_name};
+pub use providers::{check_provider, local_name};
 
-/// The model that `spec` names. Nothing is contacted yet; what is missing goes to the expander's problems.
-pub fn hosted(spec: &Located<LlmSpec>, expander: &mut Expander<'_>, clients: &Clients) -> Option<Arc<dyn Model>> {
-    let settings = settings::Settings::new(spec, expander)?;
-    Some(Arc::new(exchange::HostedModel::new(settings, clients.clone())))
+use credentials::Variables;
+use exchange::{HostedModel, Known};
+use providers::{Format, Provider};
+use settings::Settings;
+
+/// A service may give every user an address of their own.
+const MAX_KNOWN_MODELS: usize = 1024;
+
+/// A hosted model, and what is known of it.
+pub struct Hosted {
+    pub model: Arc<dyn Model>,
+    /// The provider's first prefix.
+    pub provider: &'static str,
+    pub name: String,
+    pub context_window: Option<u32>,
+    pub tariff: Option<Tariff>,
+}
+
+/// What decides which requests a model refuses, and whose credentials are used for it.
+type Identity = (Url, String, Format, Option<String>, Option<Variables>);
+
+/// What one runtime has learnt of hosted models.
+#[derive(Default)]
+pub struct HostedModels(Mutex<BTreeMap<Identity, Arc<Known>>>);
+
+impl HostedModels {
+    /// The model that `spec` names. Nothing is contacted yet; what is missing goes to the expander's problems.
+    pub fn get(&self, spec: &Located<LlmSpec>, expander: &mut Expander<'_>, clients: &Clients) -> Option<Hosted> {
+        let settings = Settings::new(spec, expander)?;
+        let known = self.known(&settings);
+        Some(Hosted {
+            provider: Provider::at(&settings.endpoint.base).unwrap_or(settings.endpoint.provider).name(),
+            name: settings.model.clone(),
+            context_window: settings.context_window,
+            tariff: settings.published.tariff,
+            model: Arc::new(HostedModel::new(settings, clients.clone(), known)),
+        })
+    }
+
+    fn known(&self, settings: &Settings) -> Arc<Known> {
+        let identity = (
+            settings.endpoint.base.clone(),
+            settings.model.clone(),
+            settings.endpoint.format,
+            settings.reasoning_effort.clone(),
+            settings.credentials.chain_variables.clone(),
+        );
+        let mut all = lock(&self.0);
+        if all.len() >= MAX_KNOWN_MODELS && !all.contains_key(&identity) {
+            all.pop_first();
+        }
+        all.entry(identity).or_default().clone()
+    }
 }

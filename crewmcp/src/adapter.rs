@@ -62,6 +62,16 @@ impl Connector for Adapter {
         self.tools_of(server).read(material, context).await
     }
 
+    /// Of a pinned server, only what was pinned is ever shown.
+    fn instructions(&self, server: &Server) -> Option<String> {
+        let connection = lock(&self.links).get(&server.key()).filter(|_| server.shows_instructions)?.connection.clone();
+        match &server.pins {
+            Some(pins) => pins.instructions.as_deref().map(str::to_owned),
+            None if connection.has_listed() => connection.instructions(),
+            None => self.hub.cached_list(server)?.instructions,
+        }
+    }
+
     fn verdict(&self) -> Result<(), Failure> {
         lock(&self.links).values().find_map(|link| link.violation.get().cloned()).map_or(Ok(()), Err)
     }

@@ -26,6 +26,8 @@ pub(crate) struct Connection {
     state: tokio::sync::Mutex<State>,
     /// The last list, with the revision at which it was asked for.
     tools: Mutex<Option<(u64, Arc<[ToolDefinition]>)>>,
+    /// Those of the last session.
+    instructions: Mutex<Option<String>>,
 }
 
 #[derive(Default)]
@@ -41,7 +43,13 @@ impl Connection {
     pub fn new(server: &Server, hub: &Hub) -> Self {
         let inbox = Inbox::new(server.shared);
         let auth = Auth::of(server, &hub.clients, &inbox).map(Arc::new);
-        Self { auth, inbox, state: tokio::sync::Mutex::default(), tools: Mutex::default() }
+        Self {
+            auth,
+            inbox,
+            state: tokio::sync::Mutex::default(),
+            tools: Mutex::default(),
+            instructions: Mutex::default(),
+        }
     }
 
     /// The live session. Callers that arrive together share one attempt to start it.
@@ -70,6 +78,7 @@ impl Connection {
         let session = handshake.connect().instrument(tracing::info_span!("connect", server = server.name)).await;
         let session = session.inspect_err(|trouble| state.failure = Some((Instant::now(), trouble.clone())))?;
         report.server_connected(&server.name, session.transport, session.version.to_string(), arrived.elapsed());
+        lock(&self.instructions).clone_from(&session.instructions);
         if is_a_restart {
             self.inbox.note_change();
             report.warn(format!(
@@ -83,6 +92,10 @@ impl Connection {
     /// How often the tools may have changed.
     pub fn revision(&self) -> u64 {
         self.inbox.revision()
+    }
+
+    pub fn instructions(&self) -> Option<String> {
+        lock(&self.instructions).clone()
     }
 
     pub fn has_listed(&self) -> bool {

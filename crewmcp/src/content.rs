@@ -1,7 +1,7 @@
 //! What a server returned, as text for a model.
 
-use crewcore::prompts;
 use crewcore::tools::{Image, ToolResult};
+use crewcore::{json, prompts};
 use rmcp::ErrorData;
 use serde_json::Value;
 
@@ -10,10 +10,33 @@ pub(crate) fn tool_result(mut result: Value) -> ToolResult {
     let text = describe_all(&result["content"]);
     let outcome = if result["isError"] == true { ToolResult::error(text) } else { ToolResult::success(text) };
     let outcome = with_images(outcome, &result["content"]);
-    match result.get_mut("structuredContent").map(Value::take) {
-        Some(json) if !json.is_null() => outcome.with_json(json),
-        _ => outcome,
+    let Some(data) = result.get_mut("structuredContent").map(Value::take).filter(|data| !data.is_null()) else {
+        return outcome;
+    };
+    // Beside a served crew's answer is the record of its run, which is for programs.
+    let is_a_crews = data["run_id"].is_string() && data["raw"].is_string() && data["tasks"].is_array();
+    if outcome.text().trim().is_empty() || is_a_crews || is_shown(&data, &result["content"]) {
+        return outcome.with_json(data);
     }
+    let written = json::to_text(&data);
+    let holds_base64 = blocks(&result["content"]).iter().filter_map(base64_of).any(|base64| written.contains(base64));
+    let text = if holds_base64 { outcome.text().to_owned() } else { format!("{}\n{written}", outcome.text()) };
+    outcome.with_text(text).with_json(data)
+}
+
+/// Whether the blocks already are `data`. SDKs wrap what is no object in one field, and give each item of a list a block.
+fn is_shown(data: &Value, content: &Value) -> bool {
+    let is_block = |data: &Value, block: &Value| {
+        let text = block["text"].as_str().unwrap_or_default();
+        data == block || data == text || json::parse(text).is_ok_and(|parsed| parsed == *data)
+    };
+    let blocks = blocks(content);
+    let wrapped = data.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.values().next());
+    [data].into_iter().chain(wrapped).any(|data| {
+        let items = data.as_array().filter(|items| items.len() == blocks.len());
+        blocks.iter().any(|block| is_block(data, block))
+            || items.is_some_and(|items| items.iter().zip(blocks).all(|(item, block)| is_block(item, block)))
+    })
 }
 
 /// The result of `resources/read`.

@@ -51,7 +51,15 @@ impl Handshake<'_> {
             }
             Target::Remote(target) => {
                 let reaching = async {
-                    self.reach(Remote::new(target, &self.hub.clients, self.inbox, self.auth, self.secrets)?).await
+                    self.reach(Remote::new(
+                        target,
+                        &self.hub.clients,
+                        self.inbox,
+                        self.auth,
+                        self.secrets,
+                        self.server.connect_timeout,
+                    )?)
+                    .await
                 };
                 let reached = timeout(self.server.connect_timeout, reaching).await;
                 let reached = reached.map_or_else(

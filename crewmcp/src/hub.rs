@@ -15,10 +15,16 @@ use crate::connection::Connection;
 /// A service may give every user a key of their own, and so a server of their own.
 const MAX_CACHED_LISTS: usize = 1024;
 
+#[derive(Clone)]
+pub(crate) struct CachedList {
+    pub tools: Arc<[ToolDefinition]>,
+    pub instructions: Option<String>,
+}
+
 pub struct Hub {
     pub(crate) clients: Clients,
     pub(crate) browser: Option<Browser>,
-    lists: Mutex<BTreeMap<ServerKey, Vec<ToolDefinition>>>,
+    lists: Mutex<BTreeMap<ServerKey, CachedList>>,
     shared: Mutex<BTreeMap<ServerKey, Arc<Connection>>>,
 }
 
@@ -37,15 +43,15 @@ impl Hub {
         lock(&self.shared).entry(server.key()).or_insert_with(|| Arc::new(Connection::new(server, self))).clone()
     }
 
-    pub(crate) fn cached_list(&self, server: &Server) -> Option<Vec<ToolDefinition>> {
+    pub(crate) fn cached_list(&self, server: &Server) -> Option<CachedList> {
         lock(&self.lists).get(&server.key()).cloned()
     }
 
-    pub(crate) fn cache_list(&self, server: &Server, tools: &[ToolDefinition]) {
+    pub(crate) fn cache_list(&self, server: &Server, list: CachedList) {
         let mut lists = lock(&self.lists);
         if lists.len() >= MAX_CACHED_LISTS {
             lists.pop_first();
         }
-        lists.insert(server.key(), tools.to_vec());
+        lists.insert(server.key(), list);
     }
 }

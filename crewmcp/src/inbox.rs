@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crewcore::lock;
 use crewcore::secrets::Secrets;
+use crewcore::{json, lock};
 use rmcp::ErrorData;
 use rmcp::model::{CustomResult, ErrorCode, RequestId, ServerJsonRpcMessage, ServerResult, Tool};
 use serde::Deserialize;
@@ -49,12 +49,16 @@ impl Inbox {
 
     /// The message in `text`, or `None` if it is a banner, stray JSON or a notice that is dealt with here.
     pub fn read(&self, text: &str) -> Option<ServerJsonRpcMessage> {
-        let text = &*lock(&self.tokens).scrub(text);
+        let text = lock(&self.tokens).scrub(text);
+        let text = &*json::without_lone_surrogates(&text);
         let mut message: Value = match serde_json::from_str(text) {
             Ok(message) => message,
             Err(error) => return unreadable(text, &error),
         };
         message.get("jsonrpc")?;
+        if message["result"]["structuredContent"].is_object() {
+            message = json::parse(text).unwrap_or(message);
+        }
         // Notices are taken here and not in a handler, so that one sent before a result is seen before it.
         match (message["method"].as_str(), message.get("id")) {
             (Some(_), Some(id)) if !self.admits_request(id, text.len()) => return None,

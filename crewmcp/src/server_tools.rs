@@ -18,6 +18,7 @@ use tracing::Instrument;
 
 use crate::adapter::Link;
 use crate::deadline::Deadline;
+use crate::hub::CachedList;
 use crate::session::Session;
 use crate::trouble::Trouble;
 use crate::{Hub, content};
@@ -112,10 +113,14 @@ impl ServerTools {
         params: Value,
         context: &RunContext,
     ) -> Result<Value, Trouble> {
-        let (server, params) = (&self.server, params.as_object().cloned().unwrap_or_default());
+        let server = &self.server;
+        let mut params = params.as_object().cloned().unwrap_or_default();
         let cap = server.max_call_timeout.unwrap_or(server.call_timeout.saturating_mul(DEFAULT_CAP));
         let name = params.get("name").and_then(Value::as_str);
         let span = spans::mcp_request(method, name, session.version.as_str(), session.transport == Transport::Stdio);
+        if let Some(traceparent) = span.in_scope(|| self.hub.clients.traceparent()) {
+            params.insert("_meta".to_owned(), json!({ "traceparent": traceparent }));
+        }
         let attempt =
             || session.request(method, params.clone(), (server, context), Deadline::new(server.call_timeout, cap));
         let outcome = self.signed_in(attempt).instrument(span.clone()).await;
@@ -149,7 +154,16 @@ impl ServerTools {
         if let Some((_, kept)) = checked.as_ref().filter(|(seen, _)| Arc::ptr_eq(seen, &live)) {
             return kept.clone();
         }
-        let now = Pins::of(&live, &self.report.secrets);
+        let instructions = match self.server.shows_instructions {
+            true => self.link.connection.instructions(),
+            false => pins.instructions.as_deref().map(str::to_owned),
+        };
+        if instructions.is_some() && pins.instructions.is_none() {
+            self.report.warn(format!(
+                "the instructions of the MCP server `{name}` are not in crew.lock, so they are not shown; run `crew mcp lock`, or set `instructions: false`"
+            ));
+        }
+        let now = Pins::of(&live, instructions.as_deref(), &self.report.secrets);
         let kept = match pins.changes_in(&now) {
             Some(changes) if *locked => {
                 self.link.violation.get_or_init(|| tools_changed(name, changes));
@@ -172,7 +186,7 @@ impl ServerTools {
         if self.link.down.get().is_none() {
             let cached =
                 || self.hub.cached_list(server).filter(|_| server.cache_tools_list && connection.revision() == 0);
-            let remembered = || server.pins.as_ref().map(Pins::tools).or_else(cached);
+            let remembered = || server.pins.as_ref().map(Pins::tools).or_else(|| Some(cached()?.tools.to_vec()));
             let may_wait = !server.required && !connection.has_listed();
             let known = connection.known_tools().map(|tools| self.without_changed(tools).to_vec());
             if let Some(tools) = known.or_else(|| may_wait.then(remembered).flatten()) {
@@ -181,7 +195,7 @@ impl ServerTools {
         }
         let tools = self.ready(|_| true).await?.1.unwrap_or_default();
         if server.cache_tools_list && server.pins.is_none() {
-            self.hub.cache_list(server, &tools);
+            self.hub.cache_list(server, CachedList { tools: tools.clone(), instructions: connection.instructions() });
         }
         Ok(tools.to_vec())
     }

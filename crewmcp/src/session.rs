@@ -46,6 +46,7 @@ pub(crate) struct Session {
     process: Option<Process>,
     pub transport: Transport,
     pub version: ProtocolVersion,
+    pub instructions: Option<String>,
 }
 
 /// One request, over all its rounds.
@@ -61,11 +62,13 @@ impl Session {
     pub fn new(client: Client, transport: Transport, process: Option<Process>) -> Self {
         let info = client.peer_info();
         let version = info.as_ref().map(|info| info.protocol_version.clone()).unwrap_or_default();
+        let instructions =
+            info.as_ref().and_then(|info| info.instructions.clone()).filter(|text| !text.trim().is_empty());
         let tools_may_change = info.and_then(|info| info.capabilities.tools.as_ref()?.list_changed) == Some(true);
         if tools_may_change && !version.has_initialize() {
             tokio::spawn(listen(client.peer().clone()));
         }
-        Self { client: Mutex::new(Some(Arc::new(client))), process, transport, version }
+        Self { client: Mutex::new(Some(Arc::new(client))), process, transport, version, instructions }
     }
 
     pub fn is_live(&self) -> bool {
@@ -91,8 +94,9 @@ impl Session {
         let wants_logs = !self.version.has_initialize() && host_of(context).is_some();
         let log_level = wants_logs.then(|| ("io.modelcontextprotocol/logLevel".to_owned(), json!("info")));
         let depth = context.state::<Depth>().map(|depth| (DEPTH_KEY.to_owned(), json!(depth.0)));
-        let meta: Map<_, _> = log_level.into_iter().chain(depth).collect();
-        params.extend((!meta.is_empty()).then(|| ("_meta".to_owned(), meta.into())));
+        for (key, value) in log_level.into_iter().chain(depth) {
+            params.entry("_meta").or_insert(Value::Null)[key] = value;
+        }
         loop {
             let result = self.exchange(&client, method, &params, &mut errand).await?;
             if result["resultType"] != "input_required" {

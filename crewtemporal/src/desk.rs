@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use crewcore::authored::Authored;
 use crewcore::effects::{CallModel, CallTool, Effects, Hook, ListTools, ReadMaterial, Scope, WriteOutput};
 use crewcore::event::Event;
 use crewcore::failure::{Failure, on_temporal, refusal, server_unavailable};
@@ -166,7 +167,11 @@ impl<H: Hosted> Clerk<'_, H> {
                 {
                     return Ok(Outcome::Halt(refusal(format!("a model request of the task `{task}`"), reason)));
                 }
-                json!(hosted.call_model(id, &CallModel { scope, request: &request }).await)
+                json!(
+                    hosted
+                        .call_model(id, &CallModel { scope, request: &request, authored: &Authored::default() })
+                        .await
+                )
             }
             Work::Tool { source, name, tool, arguments, cacheable } => {
                 let call = CallTool { scope, source, name: &name, tool: &tool, arguments: &arguments, cacheable };

@@ -72,9 +72,11 @@ impl Identity {
 /// Without what is unset, so that a release that adds a setting leaves fingerprints as they were.
 fn essence(part: Value) -> Value {
     let Value::Object(mut fields) = part else { return part };
-    let is_own = |key: &str| ["llm", "mcps", "tools", "verbose", "max_rpm", "max_tokens"].contains(&key);
+    let is_own =
+        |key: &str| ["llm", "mcps", "tools", "verbose", "max_rpm", "max_tokens", "use_system_prompt"].contains(&key);
     let is_unset = |key: &str, value: &Value| {
-        let empty_means_something = ["context", "cache", "respect_context_window"].contains(&key);
+        let empty_means_something =
+            ["context", "cache", "respect_context_window", "parallel_tool_calls"].contains(&key);
         value.is_null() || ((*value == false || *value == json!([])) && !empty_means_something)
     };
     fields.retain(|key, value| !is_own(key) && !is_unset(key, value));

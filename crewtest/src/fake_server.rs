@@ -2,7 +2,7 @@
 //!
 //! Its settings are JSON: `tools` (names, or whole declarations) replaces its list; `page_size` and `endless` page it;
 //! `label` marks its answers; `mute` makes it answer nothing; `log` is a file to note starts, lists and calls in;
-//! `modern` makes it speak revision 2026-07-28 alone.
+//! `modern` makes it speak revision 2026-07-28 alone; `instructions` are those of its handshake.
 
 use std::collections::BTreeMap;
 use std::fs::OpenOptions;
@@ -64,7 +64,7 @@ impl FakeServer {
             _ if self.settings["mute"] == true => std::future::pending().await,
             "initialize" if !is_modern => {
                 self.log(&format!("capabilities {}", params["capabilities"]));
-                json!({ "protocolVersion": "2025-06-18", "capabilities": capabilities, "serverInfo": { "name": "fake", "version": "1" } })
+                json!({ "protocolVersion": "2025-06-18", "capabilities": capabilities, "instructions": self.settings["instructions"], "serverInfo": { "name": "fake", "version": "1" } })
             }
             "server/discover" if is_modern => json!({
                 "resultType": "complete", "supportedVersions": ["2026-07-28"], "capabilities": capabilities, "ttlMs": 0, "cacheScope": "private",
@@ -72,6 +72,10 @@ impl FakeServer {
             "server/discover" => std::future::pending().await,
             "tools/list" => self.page(params["cursor"].as_str().map_or(0, |cursor| cursor.parse().unwrap())),
             "tools/call" if params["name"] == "hang_up" => return,
+            "tools/call" if params["name"] == "orphan" => {
+                let error = json!({ "code": -32600, "message": "cannot read that" });
+                return drop(out.send(json!({ "jsonrpc": "2.0", "id": null, "error": error })));
+            }
             "tools/call" => match self.converse(params, out).await {
                 Some(result) => result,
                 None => self.call(params["name"].as_str().unwrap(), &params["arguments"]).await,

@@ -47,6 +47,8 @@ pub struct Request {
     pub headers: HeaderMap,
     /// Its JSON, or the fields of its form.
     pub body: Value,
+    /// Its body as it came.
+    pub text: String,
     pub arrived: Instant,
 }
 
@@ -57,8 +59,9 @@ impl Request {
         let as_form = || {
             url::form_urlencoded::parse(&body).map(|(name, value)| (name.into_owned(), value.into_owned())).collect()
         };
+        let text = String::from_utf8_lossy(&body).into_owned();
         let body = serde_json::from_slice(&body).unwrap_or_else(|_| as_form());
-        Self { method: parts.method, target: parts.uri.to_string(), headers: parts.headers, body, arrived }
+        Self { method: parts.method, target: parts.uri.to_string(), headers: parts.headers, body, text, arrived }
     }
 
     pub fn path(&self) -> String {

@@ -21,12 +21,20 @@ pub struct Reply {
     chunks: Vec<Vec<u8>>,
     hangs: bool,
     delay: Option<Duration>,
+    pace: Option<Duration>,
 }
 
 impl Reply {
     pub fn raw(status: u16, media_type: &str, chunks: impl IntoIterator<Item = String>) -> Self {
         let chunks = chunks.into_iter().map(String::into_bytes).collect();
-        Self { status, headers: vec![("content-type", media_type.to_owned())], chunks, hangs: false, delay: None }
+        Self {
+            status,
+            headers: vec![("content-type", media_type.to_owned())],
+            chunks,
+            hangs: false,
+            delay: None,
+            pace: None,
+        }
     }
 
     pub fn bytes(media_type: &str, body: Vec<u8>) -> Self {
@@ -46,6 +54,23 @@ impl Reply {
         let event =
             |frame: Value| format!("data: {}\n\n", frame.as_str().map_or_else(|| frame.to_string(), str::to_owned));
         Self::raw(200, "text/event-stream", frames.into_iter().map(event))
+    }
+
+    /// Amazon's binary stream of events, each given by its type. One whose type ends in `Exception` is an error.
+    pub fn amazon_events<'a>(events: impl IntoIterator<Item = (&'a str, Value)>) -> Self {
+        let header = |name: &str, value: &str| {
+            [&[name.len() as u8], name.as_bytes(), &[7], &(value.len() as u16).to_be_bytes(), value.as_bytes()].concat()
+        };
+        let checked = |bytes: Vec<u8>| [&bytes[..], &crc32fast::hash(&bytes).to_be_bytes()].concat();
+        let message = |(name, payload): (&str, Value)| {
+            let kind = if name.ends_with("Exception") { "exception" } else { "event" };
+            let headers = [header(":message-type", kind), header(&format!(":{kind}-type"), name)].concat();
+            let payload = payload.to_string().into_bytes();
+            let lengths =
+                [16 + headers.len() + payload.len(), headers.len()].map(|length| (length as u32).to_be_bytes());
+            checked([checked(lengths.concat()), headers, payload].concat())
+        };
+        Self::bytes("application/vnd.amazon.eventstream", events.into_iter().flat_map(message).collect())
     }
 
     /// A Chat Completions stream that used 10 tokens of prompt and wrote 5.
@@ -94,12 +119,20 @@ impl Reply {
         Self { delay: Some(delay), ..self }
     }
 
+    /// With a pause before each chunk.
+    pub fn paced(self, pause: Duration) -> Self {
+        Self { pace: Some(pause), ..self }
+    }
+
     pub fn byte_by_byte(self) -> Self {
         Self { chunks: self.chunks.concat().into_iter().map(|byte| vec![byte]).collect(), ..self }
     }
 
     fn into_response(self) -> Response {
-        let sent = stream::iter(self.chunks).then(|chunk| async {
+        let sent = stream::iter(self.chunks).then(move |chunk| async move {
+            if let Some(pause) = self.pace {
+                tokio::time::sleep(pause).await;
+            }
             // Without it, chunks that are ready together leave in one write.
             tokio::task::yield_now().await;
             Ok::<_, Infallible>(chunk)

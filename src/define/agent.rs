@@ -13,7 +13,7 @@ use crate::ToolRef;
 /// use crewkit::prelude::*;
 ///
 /// let reader = Agent::new("Reader", "Answer questions on {topic}", "Careful and brief.")
-///     .llm("deepseek/deepseek-chat")
+///     .llm("deepseek/deepseek-flash")
 ///     .mcp("https://weather.example.com/mcp#get_forecast");
 /// ```
 #[derive(Debug, Clone)]
@@ -127,6 +127,18 @@ impl Agent {
     /// Starts it with a search tool alone, and loads the tools that it finds. For toolboxes too large to show.
     pub fn tool_search(mut self, search: bool) -> Self {
         self.spec.value.tool_search = search;
+        self
+    }
+
+    /// Whether the calls of one turn run at once. Default: only those that are known to change nothing.
+    pub fn parallel_tool_calls(mut self, at_once: bool) -> Self {
+        self.spec.value.parallel_tool_calls = Some(at_once);
+        self
+    }
+
+    /// False puts its persona in the first message, for a model that takes no system prompt. Default: true.
+    pub fn use_system_prompt(mut self, has_one: bool) -> Self {
+        self.spec.value.use_system_prompt = Some(has_one);
         self
     }
 

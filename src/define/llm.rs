@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use crewcore::problem::Located;
-use crewcore::spec::{LlmSpec, NameOrModel, Price};
+use crewcore::spec::{Api, LlmSpec, NameOrModel, Price};
 
 use super::Faults;
 
@@ -10,7 +10,7 @@ use super::Faults;
 /// As in YAML, `${VAR}` in a setting is read from the environment at kickoff, and `$${` is a literal `${`.
 ///
 /// ```
-/// let llm = crewkit::Llm::new("openai/deepseek-chat")
+/// let llm = crewkit::Llm::new("openai/deepseek-flash")
 ///     .base_url("https://api.deepseek.com/v1")
 ///     .api_key("${DEEPSEEK_API_KEY}")
 ///     .temperature(0.7);
@@ -52,6 +52,42 @@ impl Llm {
         self
     }
 
+    /// The region of Bedrock, or the location of Vertex. Default: the cloud's usual variable.
+    pub fn region(mut self, region: impl Into<String>) -> Self {
+        self.spec.region = Some(region.into());
+        self
+    }
+
+    /// The Google Cloud project of Vertex. Default: `GOOGLE_CLOUD_PROJECT`.
+    pub fn project(mut self, project: impl Into<String>) -> Self {
+        self.spec.project = Some(project.into());
+        self
+    }
+
+    /// Which of OpenAI's two APIs to speak. Default: Responses at OpenAI's own address, else Chat Completions.
+    pub fn api(mut self, api: Api) -> Self {
+        self.spec.api = Some(api);
+        self
+    }
+
+    /// How hard a reasoning model thinks, such as `none`, `low` or `high`. Default: the model's own.
+    pub fn reasoning_effort(mut self, effort: impl Into<String>) -> Self {
+        self.spec.reasoning_effort = Some(effort.into());
+        self
+    }
+
+    /// Whether the reply is asked for in pieces. Default: true.
+    pub fn stream(mut self, in_pieces: bool) -> Self {
+        self.spec.stream = Some(in_pieces);
+        self
+    }
+
+    /// Merges a field into the body of every request. A null removes it.
+    pub fn extra_body(mut self, field: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
+        self.spec.extra_body.insert(field.into(), value.into());
+        self
+    }
+
     /// Adds an HTTP header to every request.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.spec.headers.insert(name.into(), value.into().into());
@@ -77,7 +113,7 @@ impl Llm {
         self
     }
 
-    /// Whether it is shown the images that tools return. Default: judged by its name.
+    /// Whether it is shown the images that tools return. Default: as the catalogue says, else judged by its name.
     pub fn vision(mut self, can_see: bool) -> Self {
         self.spec.vision = Some(can_see);
         self
@@ -92,7 +128,19 @@ impl Llm {
 
     /// What a million tokens cost to read, to write and, if that differs, to read from the provider's cache.
     pub fn price(mut self, input: f64, output: f64, cached_input: Option<f64>) -> Self {
-        self.spec.price = Some(Price { input, output, cached_input });
+        self.spec.price = Some(Price { input, output, cached_input, cache_write: None });
+        self
+    }
+
+    /// What a million tokens cost to write to the provider's cache. It adds to an earlier [`price`](Self::price).
+    #[track_caller]
+    pub fn cache_write_price(mut self, price: f64) -> Self {
+        match &mut self.spec.price {
+            Some(prices) => prices.cache_write = Some(price),
+            None => self.faults.0.push(
+                Located::here(()).place.error("`cache_write_price` has no `price` to add to", "call `price` first"),
+            ),
+        }
         self
     }
 
@@ -111,7 +159,7 @@ impl Llm {
         self
     }
 
-    /// How often a request is sent again after a passing fault. Default: 4.
+    /// How often a request is sent again after a passing fault. Default: 4, and 7 at a rate limit.
     pub fn max_retries(mut self, retries: u32) -> Self {
         self.spec.max_retries = Some(retries);
         self

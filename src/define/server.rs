@@ -122,6 +122,12 @@ macro_rules! server_kind {
                 self
             }
 
+            /// Whether agents that have its tools are shown the server's own instructions. Default: true.
+            pub fn instructions(mut self, show: bool) -> Self {
+                self.spec.instructions = Some(show);
+                self
+            }
+
             /// Also offers the tools `list_resources` and `read_resource`.
             pub fn resources(mut self, offer: bool) -> Self {
                 self.spec.resources = offer;

@@ -94,10 +94,6 @@ impl Diary {
         vec![self.masked_text(setup(request)).into(), news]
     }
 
-    pub(super) fn whole_text(&self, request: &ModelRequest) -> String {
-        self.masked_text(setup(request)) + &Transcript::default().advance(&request.messages, &self.masks).rest
-    }
-
     /// `texts` are already masked.
     pub(super) fn step(&self, mut step: Step, texts: Vec<Text>) -> impl Future + use<> {
         let names = match step.kind {

@@ -20,7 +20,7 @@ use serde_json::Value;
 
 use super::entry::{Kind, Step};
 use super::resume::request_of;
-use super::{Sitting, texts};
+use super::{Sitting, comparison};
 
 impl Sitting<'_> {
     /// With nobody to answer, a run that can be resumed waits for somebody.
@@ -76,19 +76,15 @@ impl Effects for Sitting<'_> {
             .await
     }
 
-    /// On resuming, the request is not compared: the fingerprints have matched, and our own prompts may have changed.
+    /// On resuming, the request is not compared: the fingerprints have matched.
     async fn call_model(&self, id: &EffectId, call: &CallModel<'_>) -> Result<ModelReply, ModelError> {
-        let step = self.step(id, Kind::Model, call.scope, ());
-        if self.is_replay {
-            let recorded =
-                self.past.steps.get(&step.id).map(|(_, first)| self.past.text(*first) + &self.past.text(first + 1));
-            let (recorded, now) = (recorded.unwrap_or_default(), self.diary.whole_text(call.request));
-            if !texts::matches(&recorded, &now) {
+        let step = self.step(id, Kind::Model, call.scope, call.authored.stored());
+        if let Some((past, first_text)) = self.past.steps.get(&step.id) {
+            let difference = || comparison::difference(&self.past, past, *first_text, call.authored);
+            if let Some((recorded, now)) = self.is_replay.then(difference).flatten() {
                 return self.differ(&step, &recorded, &now).await;
             }
-        }
-        if let Some(outcome) = self.recall(&step).await {
-            return outcome;
+            return self.read_back(past).await;
         }
         let underway = self.proceed(&step).await;
         let outcome = self.live.call_model(id, call).await;

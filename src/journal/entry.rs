@@ -68,6 +68,7 @@ pub struct Step {
     /// When it began and ended, in milliseconds of the run's own time, which stands still between sittings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub span: Option<(u64, u64)>,
+    /// For a model call, what the crew's author had put into it. The first release stored none.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub request: Value,
     /// For a model call, its setup and its conversation. For a list of tools, the list.

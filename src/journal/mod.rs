@@ -3,10 +3,12 @@
 //! A run is a list of `entry`s, which the `diary` writes and which fold into a `history`. An `opening` finds the
 //! history that a kickoff starts from, and a `sitting`'s `effects` read each step back from it or else carry it out.
 
+mod comparison;
 mod diary;
 mod effects;
 pub(crate) mod entry;
 mod fingerprint;
+mod first_recordings;
 pub(crate) mod history;
 mod opening;
 pub(crate) mod recording;

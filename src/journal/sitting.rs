@@ -60,7 +60,7 @@ impl<'a> Sitting<'a> {
         let Opening { past, is_replay, .. } = opening;
         let calls: Vec<_> = past.of_kind(Kind::Model).chain(past.of_kind(Kind::Tool)).collect();
         // What was spent counts from the start, in whatever order it is read back.
-        for call in calls.iter().filter(|call| !call.id.contains("/halved:")) {
+        for call in &calls {
             let _ = live.budget.draw(if call.kind == Kind::Model { Draw::Request } else { Draw::ToolCall });
         }
         if has_past && !is_replay {
@@ -119,8 +119,12 @@ impl<'a> Sitting<'a> {
         if past.request != step.request {
             return self.differ(step, &format!("{:#}\n", past.request), &format!("{:#}\n", step.request)).await;
         }
-        lock(&self.unasked).remove(&step.id);
-        Some(self.parse(step, past.outcome.clone()).await)
+        Some(self.read_back(past).await)
+    }
+
+    pub(super) async fn read_back<T: DeserializeOwned>(&self, past: &Step) -> T {
+        lock(&self.unasked).remove(&past.id);
+        self.parse(past, past.outcome.clone()).await
     }
 
     pub(super) async fn parse<T: DeserializeOwned>(&self, step: &Step, mut stored: Value) -> T {

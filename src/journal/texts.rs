@@ -52,7 +52,10 @@ impl Transcript {
                 Message::Tool(tool) => (format!("result of {}", tool.name), &[][..]),
                 _ => ("user".to_owned(), &[][..]),
             };
-            let calls: String = calls.iter().map(|call| format!("[call] {} {}\n", call.name, call.arguments)).collect();
+            let calls: String = calls
+                .iter()
+                .map(|call| format!("[call] {} {}\n", call.name, crewcore::json::to_text(&call.arguments)))
+                .collect();
             text.rest += &masks.scrub(&format!("[{heading}]\n{}\n{calls}", message.text()));
             self.messages.push((message.clone(), text.kept + text.rest.len()));
         }

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use crewcore::authored::Authored;
 use crewcore::context::RunContext;
 use crewcore::effects::{CallModel, Draw, Scope};
 use crewcore::guard::guarded;
 use crewcore::host::Host;
-use crewcore::model::{ModelReply, ModelRequest};
+use crewcore::model::{ModelErrorKind, ModelReply, ModelRequest};
 use crewcore::person::{Elicitation, ElicitationReply, Person};
 use crewcore::report::Report;
+use crewcore::run::MAX_ADJUSTMENTS;
 use crewcore::text::excerpt;
 
 use super::Budget;
@@ -58,10 +60,6 @@ impl Host for CallHost {
 
     async fn sample(&self, mut request: ModelRequest) -> Result<(String, ModelReply), String> {
         let model = self.model.as_ref().ok_or("there is no model outside an agent's tool call")?;
-        self.budget
-            .iter()
-            .try_for_each(|budget| budget.draw(Draw::Request))
-            .map_err(|_| "the run has reached a limit")?;
         let (context, secrets) = (&self.context, &self.report.secrets);
         secrets.scrub_in_place(&mut request.system);
         for message in &mut request.messages {
@@ -74,11 +72,25 @@ impl Host for CallHost {
         let scope = Scope { task: context.task_name(), agent: context.agent_name(), role: context.agent_role() };
         // Its text is the server's business, and is not streamed as the agent's.
         let unheard = Report::new(secrets.clone(), Vec::new());
-        let (mut reply, name) =
-            retry::complete(model, &CallModel { scope, request: &request }, &unheard).await.map_err(|error| {
-                self.report.warn(format!("a server's request to the model failed: {error}"));
-                "the model request failed"
-            })?;
+        let call = CallModel { scope, request: &request, authored: &Authored::default() };
+        let mut adjustments = 0;
+        let outcome = loop {
+            self.budget
+                .iter()
+                .try_for_each(|budget| budget.draw(Draw::Request))
+                .map_err(|_| "the run has reached a limit")?;
+            match retry::complete(model, &call, &unheard).await {
+                Err(error) if error.kind == ModelErrorKind::Adjusted && adjustments < MAX_ADJUSTMENTS => {
+                    adjustments += 1
+                }
+                outcome => break outcome,
+            }
+        };
+        unheard.conclude(None).warnings.into_iter().for_each(|warning| self.report.warn(warning));
+        let (mut reply, name) = outcome.map_err(|error| {
+            self.report.warn(format!("a server's request to the model failed: {error}"));
+            "the model request failed"
+        })?;
         reply.usage.requests = 1;
         self.report.model_replied(scope.task, scope.role, reply.usage);
         Ok((name.to_owned(), reply))

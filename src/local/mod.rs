@@ -4,6 +4,7 @@ mod budget;
 mod effects;
 mod host;
 mod models;
+mod narration;
 pub(crate) mod output_file;
 mod pacer;
 mod retry;

@@ -2,21 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crewcore::guard::guarded_now;
 use crewcore::model::{Model, ModelError, ModelErrorKind};
+use crewcore::output::Usage;
 use crewcore::plan::expand::Expander;
 use crewcore::problem::{Located, Place};
 use crewcore::spec::{AgentSpec, LlmSpec, Price};
 use crewcore::vars::Environment;
+use crewllm::{Hosted, Tariff};
+use serde_json::{Map, Value};
 
 use super::pacer::{Pacer, Rates};
 use crate::crew::Definition;
-
-const DEFAULT_RETRIES: u32 = 4;
 
 /// What a [provider of your own](crate::RuntimeBuilder::provider) is told of the model to make, with `${VAR}` expanded.
 ///
@@ -42,6 +43,12 @@ pub struct ModelSettings {
     pub max_tokens: Option<u32>,
     /// Whether the user says that it can see images.
     pub vision: Option<bool>,
+    /// How hard it should think, such as `low`.
+    pub reasoning_effort: Option<String>,
+    /// Whether the user asks for its reply in pieces.
+    pub stream: Option<bool>,
+    /// More fields for each request.
+    pub extra_body: Map<String, Value>,
 }
 
 /// An agent's model and its fallbacks.
@@ -55,12 +62,39 @@ pub(crate) struct ModelChain {
 
 pub(crate) struct ResolvedModel {
     pub name: String,
-    pub price: Option<Price>,
+    /// The provider's prefix and the model's own name, for spans.
+    pub known_as: (String, String),
+    /// The user's own, which holds over any other.
+    price: Option<Price>,
+    tariff: Option<Tariff>,
     pub context_window: Option<u32>,
     pub model: Arc<dyn Model>,
-    pub max_retries: u32,
+    pub max_retries: Option<u32>,
+    /// Whether its last reply started with thinking that had no opening tag.
+    pub has_thought_unmarked: Mutex<Option<bool>>,
     /// Only for a model that does not keep to its own.
     pub timeout: Option<Duration>,
+}
+
+impl ResolvedModel {
+    fn new(llm: &LlmSpec, model: Arc<dyn Model>, provider: &str, name: &str) -> Self {
+        Self {
+            name: llm.model.clone(),
+            known_as: (provider.to_owned(), name.to_owned()),
+            price: llm.price,
+            tariff: None,
+            context_window: llm.context_window.map(Into::into),
+            model,
+            max_retries: llm.max_retries,
+            has_thought_unmarked: Mutex::default(),
+            timeout: None,
+        }
+    }
+
+    /// By the user's price, else as the provider says, else by the catalogue.
+    pub fn cost_of(&self, usage: &Usage) -> Option<f64> {
+        self.price.map(|price| price.of(usage)).or(usage.cost).or(self.tariff.map(|tariff| tariff.cost_of(usage)))
+    }
 }
 
 pub(crate) struct Models(BTreeMap<String, Arc<ModelChain>>);
@@ -78,20 +112,21 @@ impl Models {
         for (name, agent) in agents {
             let Some(llm) = overriding.cloned().or_else(|| llm_of(crew, agent)) else {
                 let fix =
-                    "set `llm` for it or for the crew, set MODEL (such as MODEL=openai/gpt-4.1-mini), or pass --model";
+                    "set `llm` for it or for the crew, set MODEL (such as MODEL=openai/gpt-6-luna), or pass --model";
                 expander.problems.push(agent.place.error(format!("the agent `{name}` has no model"), fix));
                 continue;
             };
             let chain = llm.chain().into_iter().filter_map(|spec| {
                 let value =
                     LlmSpec { max_tokens: agent.max_tokens.or(spec.max_tokens), fallback: Vec::new(), ..spec.clone() };
-                if crew.spec.limits.max_cost.is_some() && spec.price.is_none() {
+                let model = resolve(&Located { value, place: llm.place.clone() }, crew, expander)?;
+                if crew.spec.limits.max_cost.is_some() && model.price.is_none() && model.tariff.is_none() {
                     let fault = format!("`max_cost` is set, and the model `{}` has no price", spec.model);
                     expander
                         .problems
                         .push(llm.place.error(fault, "give it `price: {input: …, output: …}`, for a million tokens"));
                 }
-                resolve(&Located { value, place: llm.place.clone() }, crew, expander)
+                Some(model)
             });
             let (pacer, rates) = (crew.pacer.clone(), Rates::of(&crew.spec, name));
             models.insert(
@@ -126,11 +161,7 @@ pub(crate) fn from_environment(environment: &Environment, is_from_crewai: bool) 
 }
 
 fn resolve(llm: &Located<LlmSpec>, crew: &Definition, expander: &mut Expander<'_>) -> Option<ResolvedModel> {
-    let (max_retries, timeout) = (llm.max_retries.unwrap_or(DEFAULT_RETRIES), llm.timeout.map(|limit| limit.0));
-    let resolved = |model, name: &str, timeout| {
-        let (price, context_window) = (llm.price, crewllm::context_window(llm, name));
-        Some(ResolvedModel { name: llm.model.clone(), price, context_window, model, max_retries, timeout })
-    };
+    let timeout = llm.timeout.map(|limit| limit.0);
     if let Some(model) = llm.code.as_ref().and_then(|code| code.value.clone()) {
         let acted_on = LlmSpec {
             max_retries: llm.max_retries,
@@ -145,23 +176,30 @@ fn resolve(llm: &Located<LlmSpec>, crew: &Definition, expander: &mut Expander<'_
                 "a model that is given as a value takes no settings for its requests but `timeout` and `max_retries`";
             expander.problems.push(llm.place.warning(fault, "set them on the value, or register a provider"));
         }
-        return resolved(model, "", timeout);
+        return Some(ResolvedModel { timeout, ..ResolvedModel::new(llm, model, "custom", &llm.model) });
     }
     let name = expander.plain(llm.model.trim(), &llm.place).unwrap_or_default();
     let shared = &crew.runtime.0;
+    let prefix = llm.provider.as_deref().or(name.split('/').next()).unwrap_or_default();
     let Some((make, name)) = crew.runtime.provider(llm, &name) else {
-        let model = match crewllm::local_name(llm, &name) {
-            Some(name) => shared.loaded_models.get(name, llm, &crew.folder.path, expander),
-            None => crewllm::hosted(llm, expander, &shared.clients),
-        };
-        return resolved(model?, &name, None);
+        if let Some(name) = crewllm::local_name(llm, &name) {
+            let model = shared.loaded_models.get(name, llm, &crew.folder.path, expander)?;
+            return Some(ResolvedModel::new(llm, model, "local", name));
+        }
+        let Hosted { model, provider, name, context_window, tariff } =
+            shared.hosted_models.get(llm, expander, &shared.clients)?;
+        return Some(ResolvedModel { context_window, tariff, ..ResolvedModel::new(llm, model, provider, &name) });
     };
+    if llm.api.is_some() || llm.region.is_some() || llm.project.is_some() {
+        let fault = "`api`, `region` and `project` are not passed to a provider of your own";
+        expander.problems.push(llm.place.warning(fault, "put what it needs in `extra_body`"));
+    }
     let settings = settings(name, llm, expander)?;
     let made = guarded_now(|| make(&settings).map_err(|error| error.to_string())).flatten().map_err(|reason| {
         let fault = format!("the model `{}` could not be made: {}", llm.model, expander.secrets.scrub(&reason));
         expander.problems.push(llm.place.error(fault, "check its name and settings"));
     });
-    resolved(made.ok()?, "", timeout)
+    Some(ResolvedModel { timeout, ..ResolvedModel::new(llm, made.ok()?, prefix, name) })
 }
 
 fn settings(name: &str, llm: &Located<LlmSpec>, expander: &mut Expander<'_>) -> Option<ModelSettings> {
@@ -176,6 +214,9 @@ fn settings(name: &str, llm: &Located<LlmSpec>, expander: &mut Expander<'_>) -> 
         top_p: llm.top_p,
         max_tokens: llm.max_tokens.map(Into::into),
         vision: llm.vision,
+        reasoning_effort: llm.reasoning_effort.as_ref().and_then(|effort| expander.plain(effort, place)),
+        stream: llm.stream,
+        extra_body: expander.fields(&llm.extra_body, place).unwrap_or_default(),
     };
     (expander.problems.len() == problems_before).then_some(settings)
 }

@@ -1,24 +1,27 @@
-//! One model turn: streamed without its secrets, sent again after a passing fault, and to a fallback if that lasts.
+//! One model turn: streamed without its secrets or its thinking, sent again after a passing fault, and to a fallback if that lasts.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use backon::{ExponentialBuilder, Retryable};
-use crewcore::effects::{CallModel, Scope};
+use backon::{BackoffBuilder, ExponentialBuilder};
+use crewcore::effects::CallModel;
 use crewcore::guard::guarded;
-use crewcore::lock;
-use crewcore::model::{ModelError, ModelErrorKind, ModelReply, stream_with_loading};
+use crewcore::model::{ModelError, ModelErrorKind, ModelReply, full_stream};
 use crewcore::report::Report;
-use crewcore::spans;
+use crewcore::thinking::without_thinking;
+use crewcore::{edition, lock, spans};
 use tracing::Instrument;
 
 use super::models::{ModelChain, ResolvedModel};
+use super::narration::Narration;
 
 const FIRST_WAIT: Duration = Duration::from_millis(250);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 /// A provider that asks for longer has run out of quota, and the user should hear of it now.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
+const DEFAULT_RETRIES: u32 = 4;
+/// Rate limits count by the minute, and these retries wait at least 90 seconds in all.
+const RETRIES_AT_A_RATE_LIMIT: u32 = 7;
 
 /// The reply, and the name of the model that gave it.
 pub(super) async fn complete<'a>(
@@ -29,8 +32,11 @@ pub(super) async fn complete<'a>(
     let mut position = chain.current.load(Ordering::Relaxed);
     loop {
         let model = &chain.models[position];
-        match (with_retries(chain, model, call, report).await, chain.models.get(position + 1)) {
-            (Err(error), Some(next)) if error.kind == ModelErrorKind::Transient => {
+        let fallback = chain.models.get(position + 1);
+        match (with_retries(chain, model, fallback.is_some(), call, report).await, fallback) {
+            (Err(error), Some(next))
+                if matches!(error.kind, ModelErrorKind::Transient | ModelErrorKind::QuotaExceeded) =>
+            {
                 report.model_retrying(call.scope.task, error.message.clone(), Duration::ZERO);
                 report.warn(format!("the fallback `{}` takes over for the rest of the run: {error}", next.name));
                 position += 1;
@@ -38,7 +44,8 @@ pub(super) async fn complete<'a>(
             }
             (outcome, _) => {
                 let mut reply = outcome?;
-                reply.usage.cost = model.price.map(|price| price.of(&reply.usage)).or(reply.usage.cost);
+                reply.usage.cost = model.cost_of(&reply.usage);
+                edition::stamp(&mut reply);
                 return Ok((reply, &model.name));
             }
         }
@@ -48,46 +55,62 @@ pub(super) async fn complete<'a>(
 async fn with_retries(
     chain: &ModelChain,
     model: &ResolvedModel,
+    has_fallback: bool,
     call: &CallModel<'_>,
     report: &Report,
 ) -> Result<ModelReply, ModelError> {
-    let paced_attempt = || async {
-        while let Err(wait) = chain.pacer.admit(call.scope.agent, chain.rates) {
-            report.rate_limited(call.scope.task, wait);
-            tokio::time::sleep(wait).await;
-        }
-        let span = spans::model(&model.name);
-        let outcome = attempt(model, call, report).instrument(span.clone()).await;
-        match &outcome {
-            Ok(reply) => spans::replied(&span, call.request, reply, &report.secrets),
-            Err(error) => spans::fail(&span, serde_json::json!(error.kind).as_str().unwrap_or_default()),
-        }
-        outcome
-    };
     let backoff = ExponentialBuilder::new().with_min_delay(FIRST_WAIT).with_max_delay(LONGEST_WAIT).with_factor(3.0);
-    paced_attempt
-        .retry(backoff.with_jitter().with_max_times(model.max_retries as usize))
-        .when(|error| {
-            error.kind == ModelErrorKind::Transient && error.retry_after.is_none_or(|wait| wait <= LONGEST_RETRY_AFTER)
-        })
-        .adjust(|error, planned| planned.map(|planned| error.retry_after.unwrap_or(planned)))
-        .notify(|error, wait| report.model_retrying(call.scope.task, error.message.clone(), wait))
-        .await
+    let mut waits = backoff.with_jitter().without_max_times().build();
+    let mut retries = 0;
+    loop {
+        let error = match paced_attempt(chain, model, call, report).await {
+            Err(error) if error.kind == ModelErrorKind::Transient => error,
+            outcome => return outcome,
+        };
+        let is_worth_waiting_out = error.retry_after.is_some() && !has_fallback;
+        let default_retries = if is_worth_waiting_out { RETRIES_AT_A_RATE_LIMIT } else { DEFAULT_RETRIES };
+        let asked = error.retry_after.unwrap_or_default();
+        if retries >= model.max_retries.unwrap_or(default_retries) || asked > LONGEST_RETRY_AFTER {
+            return Err(error);
+        }
+        // Never less than the backoff, or a provider that asks for no wait would have every retry spent at once.
+        let wait = waits.next().unwrap_or(LONGEST_WAIT).max(asked);
+        report.model_retrying(call.scope.task, error.message, wait);
+        tokio::time::sleep(wait).await;
+        retries += 1;
+    }
+}
+
+async fn paced_attempt(
+    chain: &ModelChain,
+    model: &ResolvedModel,
+    call: &CallModel<'_>,
+    report: &Report,
+) -> Result<ModelReply, ModelError> {
+    while let Err(wait) = chain.pacer.admit(call.scope.agent, chain.rates) {
+        report.rate_limited(call.scope.task, wait);
+        tokio::time::sleep(wait).await;
+    }
+    let span = spans::model(&model.known_as.0, &model.known_as.1);
+    let outcome = attempt(model, call, report).instrument(span.clone()).await;
+    match &outcome {
+        Ok(reply) => spans::replied(&span, call.request, reply, &report.secrets),
+        Err(error) => spans::fail(&span, serde_json::json!(error.kind).as_str().unwrap_or_default()),
+    }
+    outcome
 }
 
 async fn attempt(model: &ResolvedModel, call: &CallModel<'_>, report: &Report) -> Result<ModelReply, ModelError> {
-    let Scope { task, role, .. } = call.scope;
-    let (held_back, has_streamed) = (Mutex::new(String::new()), AtomicBool::new(false));
-    let receive = |piece: &str| {
-        has_streamed.store(true, Ordering::Relaxed);
-        let mut held_back = lock(&held_back);
-        held_back.push_str(piece);
-        report.text(task, role, report.secrets.release(&mut held_back));
-    };
+    let has_thought_unmarked = *lock(&model.has_thought_unmarked);
+    let may_think_unmarked = has_thought_unmarked.unwrap_or_else(|| crewllm::may_think_unmarked(&model.known_as.1));
+    let narration = Narration::new(report, call.scope, may_think_unmarked);
+    let receive = |piece: &str| narration.hear(piece);
     let loading = |step: &str, done, total| report.model_loading(step, done, total);
-    let stream = stream_with_loading(&receive, &loading);
+    let warn = |message: &str| report.warn(message);
+    let stream = full_stream(&receive, &loading, &warn);
     let limit = model.timeout.unwrap_or(Duration::MAX);
-    let outcome = match tokio::time::timeout(limit, guarded(model.model.complete(call.request, &stream))).await {
+    let replying = tokio::time::timeout(limit, guarded(model.model.complete(call.request, &stream)));
+    let outcome = match narration.alongside(replying).await {
         Ok(Ok(outcome)) => outcome,
         Ok(Err(panic)) => Err(ModelError::new(ModelErrorKind::BadReply, format!("the model failed, because {panic}"))),
         Err(_) => Err(ModelError::new(
@@ -99,9 +122,15 @@ async fn attempt(model: &ResolvedModel, call: &CallModel<'_>, report: &Report) -
         report.secrets.scrub_in_place(&mut error.message);
         error
     })?;
+    let mut spoken = without_thinking(&reply.text);
+    if reply.truncated && has_thought_unmarked == Some(true) && spoken.text == reply.text {
+        // The output limit came before the closing tag.
+        spoken.text.clear();
+    } else if !reply.text.is_empty() {
+        *lock(&model.has_thought_unmarked) = Some(spoken.was_unmarked);
+    }
+    reply.text = spoken.text;
     report.secrets.scrub_in_place(&mut reply.text);
-    let rest =
-        if has_streamed.load(Ordering::Relaxed) { std::mem::take(&mut *lock(&held_back)) } else { reply.text.clone() };
-    report.text(task, role, rest);
+    narration.conclude(&reply.text);
     Ok(reply)
 }

@@ -87,7 +87,8 @@ impl<'a> Toolbox<'a> {
             None => Err("its settings are incomplete".to_owned()),
         };
         let source = &self.sources[index];
-        Listing { index, source, tools: tools.and_then(|tools| self.as_expected(source, tools)) }
+        let instructions = self.servers.get(&index).and_then(|server| self.adapter.instructions(server));
+        Listing { index, source, instructions, tools: tools.and_then(|tools| self.as_expected(source, tools)) }
     }
 
     fn as_expected(&self, source: &Source, tools: Vec<ToolDefinition>) -> Result<Vec<ToolDefinition>, String> {

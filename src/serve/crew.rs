@@ -88,7 +88,7 @@ impl CrewTool {
         }
         let output = kickoff.await.unwrap_or_else(|error| error.to_output());
         let result = output.error.as_ref().map_or_else(|| ToolResult::success(&output.raw), ToolResult::error);
-        Ok(result.with_json(json!(output)))
+        Ok(result.with_json(crewcore::json::rounded(&json!(output))))
     }
 }
 

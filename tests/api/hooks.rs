@@ -62,7 +62,7 @@ fn hooks_can_change_every_step() {
 
     let output = output.unwrap();
     assert_eq!(output.raw, "Done [reply] [task]");
-    assert_has(model.transcript(), &["Careful. [request]\n", "Work. [worker on work]", "Row [db_get]"]);
+    assert_has(model.transcript(), &[". [request]\n", "Work. [worker on work]", "Row [db_get]"]);
     assert_eq!(
         [&server.calls()[0].arguments, &output.tasks[0].tool_calls[0].arguments],
         [&json!({ "via": "db_get" }); 2]
@@ -132,4 +132,39 @@ fn a_changed_reply_goes_back_changed_with_its_signatures() {
         crewtest::assert_has(&sent, &["Greet Ann.", "[cut]", "sealed", "kept"]);
         ["classified", "dropped"].into_iter().for_each(|part| crewtest::assert_lacks(&sent, part));
     }
+}
+
+#[test]
+fn a_replay_notices_a_hook_or_a_guardrail_that_now_does_something_else() {
+    struct Suffix(&'static str, &'static str);
+
+    #[async_trait]
+    impl Hooks for Suffix {
+        async fn before_model(&self, _: &RunContext, request: &mut ModelRequest) -> HookResult {
+            request.system += self.0;
+            Ok(())
+        }
+
+        async fn after_tool(&self, _: &RunContext, _: &ToolCall, result: &mut ToolResult) -> HookResult {
+            *result = ToolResult::success(format!("{result}{}", self.1));
+            Ok(())
+        }
+    }
+
+    let project = crewtest::Project::empty();
+    let recording = project.path().join("run.jsonl");
+    let crew = |hooks: Suffix, feedback: &'static str| {
+        let model = ScriptedModel::new().calls("db_get", json!({})).says("Far too long").says("Short");
+        let agent = worker().llm(model).mcp(&TestServer::new("db").answers("get", "Row"));
+        let task =
+            Task::new("Work.", "").guardrail_fn(move |draft| if draft.raw.len() < 6 { Ok(()) } else { Err(feedback) });
+        Crew::builder().agent(agent).task(task).hooks(hooks).build().unwrap()
+    };
+    crew(Suffix("a", "b"), "shorter").kickoff(()).record(&recording).wait().unwrap();
+    let replays = |crew: Crew| crewkit::testing::replay(&crew, &recording).wait().is_ok();
+
+    assert!(replays(crew(Suffix("a", "b"), "shorter")));
+    assert!(!replays(crew(Suffix("x", "b"), "shorter")));
+    assert!(!replays(crew(Suffix("a", "x"), "shorter")));
+    assert!(!replays(crew(Suffix("a", "b"), "briefer")));
 }

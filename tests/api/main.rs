@@ -15,6 +15,7 @@ mod journal;
 mod orchestration;
 mod people;
 mod properties;
+mod reply_properties;
 mod running;
 mod sessions;
 mod tool_search;

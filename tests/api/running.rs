@@ -185,3 +185,27 @@ fn an_answer_must_satisfy_its_rust_type_as_well_as_its_schema() {
     assert_has(model.transcript(), &["address: invalid IPv4"]);
     assert!(model.requests()[0].output_schema.is_some());
 }
+
+#[tokio::test(start_paused = true)]
+async fn retries_outlast_a_rate_limit_of_a_minute_even_when_it_asks_for_no_wait() {
+    let mut limited = crewkit::ModelError::new(crewkit::ModelErrorKind::Transient, "slow down");
+    limited.retry_after = Some(std::time::Duration::ZERO);
+    let model = (0..8).fold(ScriptedModel::new(), |model, _| model.fails(limited.clone()));
+    let began = tokio::time::Instant::now();
+
+    solo(worker().llm(model.clone())).build().unwrap().kickoff(()).await.unwrap_err();
+
+    assert!(began.elapsed().as_secs() >= 90 && model.remaining() == 0);
+}
+
+#[test]
+fn a_typed_answer_keeps_an_integer_of_128_bits() {
+    #[typed]
+    struct Parcel {
+        id: u128,
+    }
+    let agent = worker().llm(ScriptedModel::new().says(r#"{"id": 1234567890123456789012345}"#));
+    let crew = Crew::builder().agent(agent).task(Task::new("Find.", "").output::<Parcel>()).build().unwrap();
+
+    assert_eq!(crew.kickoff(()).wait().unwrap().parse::<Parcel>().unwrap().id, 1234567890123456789012345);
+}

@@ -132,3 +132,22 @@ fn attributes_import_servers_and_read_prompts_and_resources() {
     assert_has(model.transcript(), &["Text of note://today", "Greet \"Ada\""]);
     assert_eq!(offered(&model, 0), ["tool_search"]);
 }
+
+#[test]
+fn a_call_carries_the_trace_in_its_meta() {
+    const TRACEPARENT: &str = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
+    let server = crewtest::RemoteServer::new(json!({}));
+    let model = ScriptedModel::new().calls("s_echo", json!({})).says("Done");
+    let runtime = Runtime::builder().traceparent(|| Some(TRACEPARENT.to_owned())).build();
+
+    solo(worker().llm(model).mcp(McpServerHttp::new(server.url()).name("s")))
+        .runtime(&runtime)
+        .build()
+        .unwrap()
+        .kickoff(())
+        .wait()
+        .unwrap();
+
+    let call = server.requests().into_iter().find(|request| request.body["method"] == "tools/call").unwrap();
+    assert_eq!(call.body["params"]["_meta"]["traceparent"], TRACEPARENT);
+}

@@ -65,7 +65,7 @@ fn errors_bad_arguments_and_panics_are_failed_calls() {
         [&results[0], &results[1], &results[3]],
         ["Worker has taken 105 for tea", "Error: nothing to charge", r#"{"first":7}"#]
     );
-    assert_has(&results[2], &["amount: invalid type"]);
+    assert_has(&results[2], &["`amount` must be of type integer"]);
     assert_has(&results[4], &["panicked", "index out of bounds"]);
     assert_eq!(
         output.tasks[0].tool_calls.iter().map(|call| call.ok).collect::<Vec<_>>(),

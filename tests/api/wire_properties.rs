@@ -30,7 +30,7 @@ fn call_framed(frame: impl Fn(Value) -> Reply + Send + Sync + 'static, text: Str
     })
 }
 
-fn any_schema() -> impl Strategy<Value = Value> {
+pub fn any_schema() -> impl Strategy<Value = Value> {
     let words = ["object", "array", "string", "null", "#", "#/$defs/a", "#/properties/a", "#/anyOf/0", "http://x", ""];
     let keys =
         ["type", "properties", "items", "$ref", "$defs", "anyOf", "oneOf", "allOf", "required", "enum", "not", "a"];

@@ -99,7 +99,7 @@ impl Project {
 
 pub fn open(dir: &std::path::Path, labels: &Inputs) -> CrewBuilder {
     let text = |name: &str| labels.get(name).and_then(|label| label.as_str());
-    let builder = project::open(dir).locked(labels.contains_key("locked"));
+    let builder = project::open(dir).locked(labels.contains_key("locked")).runtime(&crate::spans::runtime().build());
     let builder = text("model").into_iter().fold(builder, project::with_model_flag);
     match text("process").and_then(|name| Process::from_str(name, false).ok()) {
         Some(Process::Sequential) => builder.process(crewkit::Process::Sequential),
@@ -113,7 +113,7 @@ pub fn open(dir: &std::path::Path, labels: &Inputs) -> CrewBuilder {
 pub struct Runnable {
     #[command(flatten)]
     pub project: Project,
-    /// The model for every agent, such as openai/gpt-4.1-mini
+    /// The model for every agent, such as openai/gpt-6-luna
     #[arg(long)]
     pub model: Option<String>,
     /// Keep nothing in .crew; a run then cannot pause or be resumed
@@ -135,7 +135,7 @@ impl Runnable {
 pub struct Check {
     #[command(flatten)]
     pub project: Project,
-    /// The model for every agent, such as openai/gpt-4.1-mini
+    /// The model for every agent, such as openai/gpt-6-luna
     #[arg(long)]
     pub model: Option<String>,
     /// Print the plan as a Mermaid flowchart
@@ -172,7 +172,7 @@ pub enum Template {
 pub struct Worker {
     #[command(flatten)]
     pub project: Project,
-    /// The model for every agent, such as openai/gpt-4.1-mini
+    /// The model for every agent, such as openai/gpt-6-luna
     #[arg(long)]
     pub model: Option<String>,
     #[command(flatten)]
@@ -238,7 +238,7 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 
 /// A JSON object from the command line. The message never quotes it, since it may hold a secret.
 pub fn json_object(what: &str, text: Option<&str>) -> Result<crewkit::Inputs, crate::exit::Stop> {
-    serde_json::from_str(text.unwrap_or("{}")).map_err(|error| {
+    crewcore::json::parse_object(text.unwrap_or("{}")).map_err(|error| {
         let reason = if error.is_data() { "it is another kind of value".to_owned() } else { error.to_string() };
         crate::exit::Stop::usage(format!(
             "{what} must be a JSON object: {reason}\n  fix: write one such as '{{\"key\": \"value\"}}'"

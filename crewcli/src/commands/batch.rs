@@ -133,7 +133,7 @@ impl Batch<'_> {
             bar.suspend(|| {
                 let troubles = output.warnings.iter().filter(|warning| !known.contains(warning)).chain(&output.error);
                 troubles.for_each(|trouble| screen::warn(format!("run {total}: {trouble}")));
-                screen::print(&serde_json::to_string(&output).unwrap_or_default())
+                screen::print(&crewcore::json::to_text(&serde_json::json!(output)))
             })?;
             bar.inc(1);
         }

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use crewcore::json::parse_object;
 use crewcore::problem::{Place, Problem};
 use crewkit::Inputs;
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -33,7 +34,9 @@ pub(super) fn lines(path: &Path) -> Result<impl Iterator<Item = Result<Inputs, P
                 fault(format!("this line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20))
             }
             Ok(_) if line.trim_ascii().is_empty() => Some(None),
-            Ok(_) => match serde_json::from_slice(&line) {
+            Ok(_) => match serde_json::from_slice::<Inputs>(&line)
+                .and_then(|_| parse_object(&String::from_utf8_lossy(&line)))
+            {
                 Ok(inputs) => Some(Some(Ok(inputs))),
                 Err(error) => fault(format!("this line is not a JSON object (at column {})", error.column())),
             },

@@ -7,12 +7,13 @@ use std::sync::{Arc, Mutex};
 
 use crewcore::lock;
 use crewkit::internal::{project, runs};
-use crewkit::{Crew, CrewBuilder, CrewOutput, Event, Inputs, Kickoff, Runtime, SqliteJournal};
+use crewkit::{Crew, CrewBuilder, CrewOutput, Event, Inputs, Kickoff, SqliteJournal};
 
 use crate::arguments::{Replay, Reporting, Run, open};
 use crate::exit::{Exit, Outcome, Stop};
 use crate::interrupt;
 use crate::screen::{self, Progress, Terminal};
+use crate::spans;
 
 pub async fn run(arguments: Run) -> Outcome {
     let (dir, labels, journal) = (&arguments.crew.project.dir, arguments.crew.labels(), arguments.crew.journal());
@@ -40,7 +41,7 @@ pub(super) fn build(dir: &Path, labels: &Inputs, journal: Option<SqliteJournal>)
 /// Lets the person at the terminal sign in to servers.
 pub(super) fn attended(builder: CrewBuilder) -> CrewBuilder {
     match Terminal::attended(None) {
-        Some(_) => builder.runtime(&Runtime::builder().on_sign_in(screen::browser(true)).build()),
+        Some(_) => builder.runtime(&spans::runtime().on_sign_in(screen::browser(true)).build()),
         None => builder,
     }
 }
@@ -95,7 +96,7 @@ pub(super) fn event_log(path: &Path) -> Result<impl Fn(&Event) + Send + Sync + u
         .map_err(|error| Stop::usage(format!("cannot write events to {shown}: {error}\n  fix: check --events")))?;
     let file = Mutex::new(Some(file));
     Ok(move |event: &Event| {
-        let line = serde_json::to_string(event).unwrap_or_default() + "\n";
+        let line = crewcore::json::with_plain_integers(serde_json::to_string(event).unwrap_or_default()) + "\n";
         let mut file = lock(&file);
         if let Some(Err(error)) = file.as_mut().map(|file| file.write_all(line.as_bytes())) {
             screen::warn(format!("no more events are written to {shown}: {error}"));

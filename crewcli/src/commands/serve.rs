@@ -2,7 +2,7 @@
 
 use crewkit::builtin::{Fetch, Files};
 use crewkit::internal::project;
-use crewkit::{Event, Runtime, ToolServer};
+use crewkit::{Event, ToolServer};
 
 use super::run::build;
 use crate::arguments::{Listening, Serve, ServeCrew, Served};
@@ -13,7 +13,7 @@ const TOKEN_VARIABLE: &str = "CREW_SERVE_TOKEN";
 
 pub async fn crew(arguments: ServeCrew) -> Outcome {
     let crew = build(&arguments.crew.project.dir, &arguments.crew.labels(), arguments.crew.journal());
-    let crew = crew.runtime(&Runtime::builder().on_event(log).build()).build()?;
+    let crew = crew.runtime(&crate::spans::runtime().on_event(log).build()).build()?;
     crew.warnings().iter().chain(&project::unmet_needs(&crew)).for_each(screen::problem);
     let server = ToolServer::new(crew.name()).crew(&crew);
     let server = arguments.concurrency.into_iter().fold(server, |server, runs| server.concurrency(runs.get()));

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use crewkit::internal::{project, temporal};
-use crewkit::{Crew, Event, Runtime, Temporal, TemporalBuilder};
+use crewkit::{Crew, Event, Temporal, TemporalBuilder};
 use serde_json::json;
 
 use super::run::{follow, report};
@@ -59,7 +59,7 @@ async fn work(arguments: Worker) -> Outcome {
         _ => {}
     };
     let builder = arguments.project.open(arguments.model.as_deref());
-    let crew = builder.runtime(&Runtime::builder().on_event(log).build()).build()?;
+    let crew = builder.runtime(&crate::spans::runtime().on_event(log).build()).build()?;
     let (temporal, stop) = (connect(&crew, &arguments.cluster).await?, interrupt::signal());
     screen::note(format!("Working for the crew `{}`", crew.name()));
     temporal.work(&crew, stop).await?;

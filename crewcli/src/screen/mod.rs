@@ -35,7 +35,8 @@ pub fn print(text: &str) -> Result<(), Stop> {
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<(), Stop> {
-    print(&serde_json::to_string_pretty(value).map_err(|error| Stop::Other(Exit::Failed, error.to_string()))?)
+    let text = serde_json::to_string_pretty(value).map_err(|error| Stop::Other(Exit::Failed, error.to_string()))?;
+    print(&crewcore::json::with_plain_integers(text))
 }
 
 pub fn warn(message: impl Display) {

@@ -66,10 +66,12 @@ impl Dialogue<'_> {
                         reason
                     }));
                 }
-                "e" | "edit" => match serde_json::from_str(&self.ask("The arguments, as JSON on one line:").await?) {
-                    Ok(arguments) => return Some(Approval::Edit(arguments)),
-                    Err(_) => note("That is not a JSON object."),
-                },
+                "e" | "edit" => {
+                    match crewcore::json::parse_object(&self.ask("The arguments, as JSON on one line:").await?) {
+                        Ok(arguments) => return Some(Approval::Edit(arguments)),
+                        Err(_) => note("That is not a JSON object."),
+                    }
+                }
                 _ => {}
             }
         }
@@ -106,7 +108,9 @@ impl Person for Terminal {
     async fn approve(&self, context: &RunContext, call: &ToolCall) -> Approval {
         // In full, because what is not shown cannot be approved.
         let heading = format!("{} wants to call {} with:", context.agent_role(), call.name);
-        let mut dialogue = self.dialogue(&heading, &spelt_out(&format!("{:#}", call.arguments))).await;
+        let mut dialogue = self
+            .dialogue(&heading, &spelt_out(&crewcore::json::with_plain_integers(format!("{:#}", call.arguments))))
+            .await;
         dialogue.decide().await.unwrap_or(Approval::Unanswered)
     }
 

@@ -6,6 +6,7 @@ use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 use console::{Style, Term};
+use crewcore::json;
 use crewcore::report::split_item_name;
 use crewcore::text::excerpt;
 use crewkit::internal::project;
@@ -124,12 +125,16 @@ impl Progress {
                 let line = format!("  ↺ {}sent back by its {check}: {}", self.label(task), excerpt(reason, 200));
                 self.line(paint(Style::new().yellow(), line));
             }
+            Event::TextWithdrawn { .. } => self.line(dim("  that was the model's thinking")),
             Event::ModelRetrying { reason, wait, .. } => {
                 self.line(warning(format!("trying again in {}: {reason}", time(*wait))))
             }
             Event::ToolStarted { task, id, name, arguments, .. } => {
                 self.end_text();
-                self.running_calls.insert(id.clone(), excerpt(&format!("{}{name} {arguments}", self.label(task)), 100));
+                self.running_calls.insert(
+                    id.clone(),
+                    excerpt(&format!("{}{name} {}", self.label(task), json::to_text(arguments)), 100),
+                );
             }
             Event::ToolFinished { task, id, ok, result, elapsed, .. } => {
                 self.tool_finished(task, id, *ok, result, *elapsed)

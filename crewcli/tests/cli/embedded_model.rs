@@ -159,7 +159,7 @@ fn a_control_token_in_a_prompt_stays_text_and_a_prompt_past_the_window_is_an_err
 #[test]
 fn a_template_that_has_a_place_for_tools_is_given_them() {
     let project = in_folder(
-        "{{ raise_exception('<tool_call> ' ~ messages[0].content.split('\\n')[-1] ~ (tools[0].function.name | tojson)) }}",
+        "{{ raise_exception('<tool_call> ' ~ messages[0].content.split('\\n')[2] ~ (tools[0].function.name | tojson)) }}",
     );
     crate::solo(&project, json!({ "llm": "./toy", "tools": ["fetch"] }));
 

@@ -2,10 +2,13 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod arguments;
 mod batches;
 mod budgets;
 mod builtin_tools;
+mod catalogue;
 mod checks;
+mod clouds;
 mod commands;
 mod concurrency;
 mod crewai_projects;
@@ -15,6 +18,7 @@ mod docs;
 mod downstream;
 #[cfg(feature = "local")]
 mod embedded_model;
+mod first_release;
 mod images;
 mod journal;
 mod kill_trial;
@@ -30,19 +34,24 @@ mod pausing;
 mod protocol;
 mod providers;
 mod recipes;
+mod refusals;
 mod remote_servers;
 mod replaying;
 mod research;
+mod responses;
 mod resuming;
 mod scaffolds;
 mod secrets;
+mod server_quirks;
 mod serving;
 mod surface;
 mod tasks;
+mod thinking;
 mod tool_offers;
 mod tool_results;
 mod turns;
 mod typed_output;
+mod unfinished_replies;
 
 use std::process::Command;
 

@@ -62,7 +62,7 @@ fn broken_or_cut_arguments_are_never_run_and_the_model_is_told_why() {
 }
 
 #[test]
-fn a_call_written_as_text_is_recovered_only_when_it_is_the_whole_reply() {
+fn a_call_written_as_text_is_recovered_unless_it_is_only_mentioned() {
     let call = |number: u32| json!({ "name": "fake_echo", "arguments": { "n": number } });
     let prose = format!("You could call {}", call(4));
     let replies = [
@@ -80,14 +80,14 @@ fn a_call_written_as_text_is_recovered_only_when_it_is_the_whole_reply() {
 #[test]
 fn passing_faults_are_retried_and_counted_once() {
     let cut_short = Reply::events([json!({ "choices": [{ "delta": { "content": "Half an ans" } }] })]);
-    let limited = Reply::refusal(429, "slow down").header("retry-after", "0.125");
+    let limited = Reply::refusal(429, "slow down").header("retry-after", "1.5");
     let (project, model) =
-        (plain(), MockModel::new([cut_short, Reply::refusal(500, "oops"), limited, Reply::say("Whole")]));
+        (plain(), MockModel::new([limited, cut_short, Reply::refusal(500, "oops"), Reply::say("Whole")]));
 
     let output = run(&project, &model, &["--json", "--events", "events"]).exits(0).json();
 
     assert_eq!((&output["raw"], &output["usage"]["requests"]), (&json!("Whole"), &json!(1)));
-    assert_has(project.read("events"), &["cut short", "\"wait\":0.125"]);
+    assert_has(project.read("events"), &["cut short", "\"wait\":1.5"]);
 }
 
 #[test]
@@ -112,6 +112,16 @@ fn a_refusal_is_not_retried_and_names_the_reason_and_the_setting() {
         assert_has(run(&plain(), &model, &[]).exits(1).stderr, &[reason, setting]);
         assert_eq!(model.requests().len(), 1);
     }
+}
+
+#[test]
+fn a_whole_reply_with_an_empty_delta_beside_its_message_is_kept() {
+    let choice = json!({ "delta": { "content": "" }, "message": { "content": "Whole" }, "finish_reason": "stop" });
+
+    assert_eq!(
+        run(&plain(), &MockModel::new([Reply::json(200, json!({ "choices": [choice] }))]), &[]).exits(0).stdout,
+        "Whole\n"
+    );
 }
 
 #[test]

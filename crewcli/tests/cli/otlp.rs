@@ -32,7 +32,12 @@ fn exported(variables: &[(&str, &str)]) -> Vec<Span> {
     let mut command = crew(&project, &["run"]);
     command.envs(model.variables()).env("OTEL_EXPORTER_OTLP_ENDPOINT", collector).envs(variables.iter().copied());
     assert_lacks(Ran::of(&mut command).exits(0).stderr, "warning");
-    std::mem::take(&mut spans.lock().unwrap())
+    let spans = std::mem::take(&mut *spans.lock().unwrap());
+    let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
+    let own = spans.iter().rfind(|span| span.name == "chat mock");
+    let traceparent = own.map(|span| format!("00-{}-{}-01", hex(&span.trace_id), hex(&span.span_id)));
+    assert_eq!(model.last().header("traceparent"), traceparent.unwrap_or_default());
+    spans
 }
 
 #[test]
@@ -43,7 +48,16 @@ fn spans_follow_the_conventions_and_hold_no_text_unless_asked_to() {
     for (child, parent, attributes) in [
         ("invoke_agent worker", "invoke_workflow crew", &["gen_ai.agent.name"][..]),
         ("connect", "invoke_agent worker", &["fake"]),
-        ("chat mock", "invoke_agent worker", &["gen_ai.provider.name", "gen_ai.usage.input_tokens", "IntValue(10)"]),
+        (
+            "chat mock",
+            "invoke_agent worker",
+            &[
+                "gen_ai.provider.name",
+                "gen_ai.usage.input_tokens",
+                "IntValue(10)",
+                "gen_ai.usage.cache_read.input_tokens",
+            ],
+        ),
         ("execute_tool fake_echo", "invoke_agent worker", &["gen_ai.tool.call.id"]),
         ("tools/call echo", "execute_tool fake_echo", &["mcp.method.name", "2025-06-18", "pipe"]),
     ] {

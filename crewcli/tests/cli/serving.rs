@@ -58,7 +58,7 @@ fn another_crew_is_offered_one_tool_that_takes_the_inputs_and_reports_progress()
     let tool = &model.request(0).body["tools"][0]["function"];
     assert_eq!((&tool["description"], &tool["parameters"]["required"]), (&json!("Knows the tides."), &json!(["port"])));
     assert_eq!(model.last().results()[0], "did Tell all.");
-    assert_has(model.last().results()[1..].concat(), &["needs the argument `port`", "did you mean `port`?"]);
+    assert_has(model.last().results()[1..].concat(), &["`port` is missing", "there is no `prot`"]);
     assert_has(outer.read("events.jsonl"), &[r#""progress":2.0,"total":2.0,"message":"tell: done""#]);
     inner.assert_stopped("fake");
 }

@@ -6,8 +6,9 @@ use serde_json::json;
 use crate::{run, solo, with_server};
 
 #[test]
-fn the_calls_of_one_turn_run_together_and_answer_in_order() {
-    let project = with_server(json!({}), json!({}));
+fn calls_that_run_together_answer_in_order() {
+    let project = crewtest::Project::empty();
+    crate::solo(&project, json!({ "mcps": [project.server("fake", json!({}))], "parallel_tool_calls": true }));
     let model = MockModel::new([
         Reply::calls([("fake_meet", json!({ "ms": 100 })), ("fake_meet", json!({ "ms": 0 }))]),
         Reply::say("Done"),

@@ -5,7 +5,9 @@
 mod crewai;
 #[path = "../cli/kill_trial.rs"]
 mod kill_trial;
+mod provider_sdks;
 mod soak;
+mod traffic;
 
 #[test]
 fn a_hundred_killed_runs_end_as_if_they_had_not_been() {

@@ -140,3 +140,16 @@ async fn a_history_that_is_made_today_replays_too() {
     let crew = crewkit::Crew::from_dir(stage.project.path()).build().unwrap();
     crewkit::internal::temporal::replay(&crew, &history).await.unwrap();
 }
+
+#[path = "../cli/fixtures/every-step/crew.rs"]
+mod every_step;
+
+#[tokio::test]
+async fn a_history_of_the_first_release_with_every_kind_of_step_still_replays() {
+    let project = crewtest::Project::empty();
+    let crew = every_step::crew(&project, every_step::YAML).build().unwrap();
+
+    crewkit::internal::temporal::replay(&crew, include_bytes!("../cli/fixtures/every-step/history-v1.json"))
+        .await
+        .unwrap();
+}

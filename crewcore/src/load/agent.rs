@@ -11,7 +11,7 @@ const UNSUPPORTED: &[&str] = &[
     "function_calling_llm", "guardrail", "guardrail_max_retries", "i18n", "knowledge_config", "knowledge_sources",
     "max_reasoning_attempts", "max_retry_limit", "memory", "multimodal", "planning", "planning_config",
     "prompt_template", "reasoning", "response_template", "security_config", "skills", "step_callback",
-    "system_template", "tool_failure_policy", "type", "use_better_compaction", "use_system_prompt",
+    "system_template", "tool_failure_policy", "type", "use_better_compaction",
 ];
 
 impl FromNode for AgentSpec {
@@ -29,6 +29,8 @@ impl FromNode for AgentSpec {
                 .and_then(|names| Located::from_node("mcp_tools", names, fields.problems)),
             tools: fields.or_default("tools"),
             tool_search: fields.or_default("tool_search"),
+            parallel_tool_calls: fields.optional("parallel_tool_calls"),
+            use_system_prompt: fields.optional("use_system_prompt"),
             allow_delegation: fields.or_default("allow_delegation"),
             max_rpm: fields.optional("max_rpm"),
             respect_context_window: fields.optional("respect_context_window"),

@@ -1,13 +1,13 @@
 use super::fields::Fields;
 use super::node::{Node, Shape};
-use super::values::FromNode;
+use super::values::{FromNode, scalar};
 use crate::problem::Problem;
-use crate::spec::{LlmSpec, Price};
+use crate::spec::{Api, LlmSpec, Price};
 
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "api", "frequency_penalty", "logit_bias", "logprobs", "n", "presence_penalty", "reasoning_effort",
-    "response_format", "seed", "stop", "stream", "thinking", "top_k", "top_logprobs",
+    "frequency_penalty", "logit_bias", "logprobs", "n", "presence_penalty", "response_format", "seed", "stop",
+    "thinking", "top_k", "top_logprobs",
 ];
 
 impl FromNode for LlmSpec {
@@ -23,6 +23,12 @@ impl FromNode for LlmSpec {
             base_url: fields.either("base_url", "api_base"),
             api_key: fields.optional("api_key"),
             api_version: fields.optional("api_version"),
+            region: fields.one_of(&["region", "region_name", "location"]),
+            project: fields.optional("project"),
+            api: fields.optional("api"),
+            reasoning_effort: fields.optional("reasoning_effort"),
+            stream: fields.optional("stream"),
+            extra_body: fields.or_default("extra_body"),
             temperature: fields.optional("temperature"),
             top_p: fields.optional("top_p"),
             max_tokens: fields.either("max_tokens", "max_completion_tokens"),
@@ -40,6 +46,18 @@ impl FromNode for LlmSpec {
     }
 }
 
+impl FromNode for Api {
+    fn from_node(key: &str, node: &Node, problems: &mut Vec<Problem>) -> Option<Self> {
+        scalar(key, node, problems, "`responses` or `completions`", |text| {
+            match text.to_lowercase().replace(['-', '_', ' ', '/'], "").as_str() {
+                "responses" => Some(Self::Responses),
+                "completions" | "chatcompletions" | "chat" => Some(Self::Completions),
+                _ => None,
+            }
+        })
+    }
+}
+
 impl FromNode for Price {
     fn from_node(key: &str, node: &Node, problems: &mut Vec<Problem>) -> Option<Self> {
         let mut fields = Fields::of("a price", key, node, problems)?;
@@ -49,7 +67,12 @@ impl FromNode for Price {
             }
             fields.or_default(key)
         });
-        let price = Self { input, output, cached_input: fields.optional("cached_input") };
+        let price = Self {
+            input,
+            output,
+            cached_input: fields.optional("cached_input"),
+            cache_write: fields.optional("cache_write"),
+        };
         fields.finish(&[]);
         Some(price)
     }

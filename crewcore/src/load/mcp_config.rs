@@ -54,12 +54,22 @@ fn complete(own: &mut ServerSpec, imported: ServerSpec) {
     ours.terms.oauth = ours.terms.oauth.take().or(theirs.terms.oauth);
     own.connect_timeout = own.connect_timeout.or(imported.connect_timeout);
     own.call_timeout = own.call_timeout.or(imported.call_timeout);
+    own.instructions = own.instructions.or(imported.instructions);
     own.read_only |= imported.read_only;
     own.require_approval.extend(imported.require_approval);
     let (ours, theirs) = (&mut own.tool_filter, imported.tool_filter);
     ours.lists.blocked_tool_names.extend(theirs.lists.blocked_tool_names);
     ours.lists.allowed_tool_names = ours.lists.allowed_tool_names.take().or(theirs.lists.allowed_tool_names);
     ours.roles = theirs.roles.into_iter().chain(std::mem::take(&mut ours.roles)).collect();
+}
+
+/// The entries of a file that is itself the map of servers. Those that are not maps, such as `$schema`, are not servers.
+fn top_level_servers(root: &Node) -> Option<Vec<(&str, &Node)>> {
+    let Shape::Map(entries) = &root.shape else { return None };
+    let has_address =
+        |node: &Node| ["command", "url", "serverUrl", "httpUrl"].iter().any(|key| node.get(key).is_some());
+    let maps = entries.iter().filter(|(_, node)| matches!(node.shape, Shape::Map(_)));
+    entries.iter().any(|(_, node)| has_address(node)).then(|| maps.map(|(name, node)| (name.as_str(), node)).collect())
 }
 
 fn workspace_of(path: &Path, project: &Path) -> PathBuf {
@@ -83,7 +93,8 @@ impl ConfigFile {
         let mut root = jsonc::parse(&shown(&self.path), &read_text(&self.path)?)?;
         self.translate_variables(&mut root);
         let section = SECTIONS.iter().find_map(|keys| keys.iter().try_fold(&root, |node, key| node.get(key)));
-        let declared: Vec<_> = match (section, root.get("command").or(root.get("url"))) {
+        let address = root.get("command").or(root.get("url")).filter(|address| address.text().is_some());
+        let declared: Vec<_> = match (section, address) {
             (Some(section), _) => (entries("mcpServers", section, problems).unwrap_or_default().iter())
                 .map(|(name, node)| (name.as_str(), node))
                 .collect(),
@@ -91,10 +102,10 @@ impl ConfigFile {
                 let name = root.get("server_name").or(root.get("name")).and_then(Node::text);
                 vec![(name.or_else(|| self.path.file_stem()?.to_str()).unwrap_or("server"), &root)]
             }
-            (None, None) => {
+            (None, None) => top_level_servers(&root).ok_or_else(|| {
                 let fix = "put them under `mcpServers` or `servers`, or give one a `server_name` and a `command`";
-                return Err(root.place.error("this file declares no MCP servers", fix));
-            }
+                root.place.error("this file declares no MCP servers", fix)
+            })?,
         };
         for (name, node) in declared {
             if let Some(value) = self.server(name, node, problems) {

@@ -22,6 +22,9 @@ pub(super) fn of_key(key: &str) -> &'static str {
         "allow_code_execution" | "code_execution_mode" | "apps" | "a2a" => {
             "add an MCP server that does its job to `mcps`"
         }
+        "frequency_penalty" | "logit_bias" | "presence_penalty" | "seed" | "stop" | "thinking" | "top_k" => {
+            "put it under `extra_body`, as the provider's API names it"
+        }
         "multimodal" => "set `vision` on the model",
         "reasoning" | "planning" | "planning_config" | "max_reasoning_attempts" => "set `planning: true` on the crew",
         "max_retry_limit" => "set `max_retries` on the model: requests are retried here, and never whole tasks",

@@ -54,6 +54,7 @@ impl ServerSpec {
             max_call_timeout: fields.optional("max_call_timeout"),
             read_only: fields.or_default("read_only"),
             resources: fields.or_default("resources"),
+            instructions: fields.optional("instructions"),
             required: fields.or_default("required"),
             expect_tools: fields.optional("expect_tools"),
             cache_tools_list: fields.or_default("cache_tools_list"),

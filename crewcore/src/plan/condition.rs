@@ -88,7 +88,7 @@ pub(super) fn inputs_of(expression: &str) -> Vec<String> {
 }
 
 pub(crate) fn evaluate(expression: &str, context: &ConditionContext<'_>) -> Result<bool, String> {
-    let shown = |task: &TaskOutput| json!({ "raw": task.raw, "json": task.structured(), "skipped": task.skipped });
+    let shown = |task: &TaskOutput| json!({ "raw": task.raw, "json": task.structured().as_ref().map(crate::json::rounded), "skipped": task.skipped });
     // From a command line, 5 and false come as text. They stay text only where the expression quotes them.
     let typed = |value: &Value| {
         let text = value

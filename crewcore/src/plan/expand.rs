@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use serde_json::{Map, Value};
 use url::Url;
 
 use super::server::{Aside, Process, Remote, Server, Target};
@@ -62,6 +63,31 @@ impl<'a> Expander<'a> {
     /// Expands a setting whose whole value is a secret.
     pub fn secret(&mut self, label: &str, secret: &Secret, place: &Place) -> Option<String> {
         self.text(secret.expose(), place).inspect(|value| self.secrets.add(label, value))
+    }
+
+    /// Expands each string among `fields`, at any depth.
+    pub fn fields<'f>(
+        &mut self,
+        fields: impl IntoIterator<Item = (&'f String, &'f Value)>,
+        place: &Place,
+    ) -> Option<Map<String, Value>> {
+        all(fields.into_iter().map(|(name, field)| Some((name.clone(), self.json(name, field, place)?))))
+    }
+
+    /// Most fields are plain words, so one is a secret only if its name, or its variable's, suggests it.
+    fn json(&mut self, name: &str, value: &Value, place: &Place) -> Option<Value> {
+        Some(match value {
+            Value::String(text) if is_secret_flag(&format!("{name}=")) => {
+                self.secret(name, &text.as_str().into(), place)?.into()
+            }
+            Value::String(text) if text.contains("${") && is_secret_flag(&format!("{text}=")) => {
+                self.text(text, place)?.into()
+            }
+            Value::String(text) => self.plain(text, place)?.into(),
+            Value::Array(items) => all(items.iter().map(|item| self.json(name, item, place)))?,
+            Value::Object(fields) => self.fields(fields, place)?.into(),
+            scalar => scalar.clone(),
+        })
     }
 
     pub fn headers<'h>(
@@ -131,6 +157,7 @@ impl<'a> Expander<'a> {
             terms: terms?,
             max_call_timeout: spec.max_call_timeout.map(|limit| limit.0),
             offers_resources: spec.resources,
+            shows_instructions: spec.instructions != Some(false),
             pins: None,
             locked: false,
             transport: spec.transport,
@@ -145,7 +172,7 @@ impl<'a> Expander<'a> {
     fn terms(&mut self, terms: &Terms, place: &Place, dir: &Path) -> Option<Terms> {
         let problems_before = self.problems.len();
         let roots = terms.roots.iter().filter_map(|root| {
-            let folder = dir.join(self.plain(root.trim(), place)?).canonicalize().ok();
+            let folder = dir.join(self.plain(&with_home(root.trim()), place)?).canonicalize().ok();
             let url = folder.and_then(|folder| Url::from_file_path(folder).ok());
             if url.is_none() {
                 let fix = "write a folder's path from the project's";
@@ -167,12 +194,17 @@ impl<'a> Expander<'a> {
     }
 
     fn process(&mut self, endpoint: &Endpoint, place: &Place, dir: &Path) -> Option<Process> {
-        let command = self.text(endpoint.command.as_deref().unwrap_or_default(), place);
-        let cwd =
-            endpoint.cwd.as_ref().map_or(Some(dir.to_owned()), |cwd| Some(dir.join(self.text(cwd.trim(), place)?)));
-        let args: Option<Vec<_>> = all(endpoint.args.iter().map(|argument| self.text(argument.expose(), place)));
-        let own: Option<Vec<_>> =
-            all(endpoint.env.iter().map(|(name, value)| Some((name.clone(), self.secret(name, value, place)?))));
+        let command = self.text(&with_home(endpoint.command.as_deref().unwrap_or_default()), place);
+        let cwd = endpoint
+            .cwd
+            .as_ref()
+            .map_or(Some(dir.to_owned()), |cwd| Some(dir.join(self.text(&with_home(cwd.trim()), place)?)));
+        let args: Option<Vec<_>> =
+            all(endpoint.args.iter().map(|argument| self.text(&with_home(argument.expose()), place)));
+        let own: Option<Vec<_>> = all(endpoint
+            .env
+            .iter()
+            .map(|(name, value)| Some((name.clone(), self.secret(name, &with_home(value.expose()).into(), place)?))));
         let args = args?;
         self.note_secret_arguments(&args);
         let inherited = self.environment.dotenv().filter(|_| endpoint.inherit_env);
@@ -201,6 +233,17 @@ impl<'a> Expander<'a> {
                 }
             }
         }
+    }
+}
+
+/// A setting with the home folder for a `~` that starts a path, alone or as in `--root=~/docs`.
+fn with_home(setting: &str) -> String {
+    let flag = setting.split_once('=').filter(|(flag, _)| flag.starts_with('-')).map_or(0, |(flag, _)| flag.len() + 1);
+    let (flag, value) = setting.split_at(flag);
+    let rest = value.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with(std::path::is_separator));
+    match rest.and_then(|rest| Some((std::env::home_dir()?, rest))) {
+        Some((home, rest)) => format!("{flag}{}{rest}", home.display().to_string().replace("${", "$${")),
+        None => setting.to_owned(),
     }
 }
 

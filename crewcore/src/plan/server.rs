@@ -23,6 +23,7 @@ pub struct Server {
     pub call_timeout: Duration,
     pub max_call_timeout: Option<Duration>,
     pub offers_resources: bool,
+    pub shows_instructions: bool,
     pub pins: Option<Pins>,
     /// Whether a tool that differs from its pin fails the run.
     pub locked: bool,

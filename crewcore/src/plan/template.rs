@@ -3,6 +3,8 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
+use crate::json;
+
 /// Fills the placeholders in `text`, and returns the names that `lookup` does not know.
 ///
 /// An unknown `${NAME}` is left alone: it is a shell snippet or a price more often than a forgotten input.
@@ -70,6 +72,7 @@ fn literal(value: &Value) -> String {
         Value::Number(number) => number.to_string(),
         Value::String(text) => string_literal(text),
         Value::Array(items) => format!("[{}]", items.iter().map(literal).collect::<Vec<_>>().join(", ")),
+        Value::Object(_) if json::long_integer(value).is_some() => json::to_text(value),
         Value::Object(fields) => {
             let field = |(key, value): (&String, _)| format!("{}: {}", string_literal(key), literal(value));
             format!("{{{}}}", fields.iter().map(field).collect::<Vec<_>>().join(", "))

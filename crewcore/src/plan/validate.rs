@@ -65,12 +65,18 @@ fn check_mcp_tools(spec: &CrewSpec, names: &Located<Vec<String>>) -> Option<Prob
 
 fn check_llm(Located { value: llm, place }: &Located<LlmSpec>) -> Option<Problem> {
     llm.chain().into_iter().find_map(|llm| {
-        let mut prices =
-            llm.price.iter().flat_map(|price| [price.input, price.output, price.cached_input.unwrap_or_default()]);
+        let mut prices = llm
+            .price
+            .iter()
+            .flat_map(|price| [Some(price.input), Some(price.output), price.cached_input, price.cache_write])
+            .flatten();
+        let conversation = ["messages", "input", "contents"].into_iter().find(|key| llm.extra_body.contains_key(*key));
         if llm.model.trim().is_empty() {
-            Some(place.error("`llm` names no model", "set `model`, such as openai/gpt-4.1-mini"))
+            Some(place.error("`llm` names no model", "set `model`, such as openai/gpt-6-luna"))
         } else if prices.any(|price| !price.is_finite() || price < 0.0) {
             Some(place.error("a `price` must be 0 or more", "write what a million tokens cost"))
+        } else if let Some(key) = conversation {
+            Some(place.error(format!("`extra_body` cannot replace `{key}`, which is the conversation"), "remove it"))
         } else {
             check_url(llm.base_url.as_ref()?, place)
         }

@@ -5,16 +5,21 @@ use std::collections::BTreeSet;
 use super::job::Job;
 use super::long_results::LongResults;
 use super::repeats::{Repeats, Verdict};
+use super::replies;
 use super::tool_search::ToolSearch;
+use super::unfinished::{self, Unfinished};
+use crate::authored::{Authored, label};
+use crate::edition::{Edition, Rule};
 use crate::effects::{EffectId, Effects, ListTools};
 use crate::event::Event;
 use crate::failure::Failure;
 use crate::model::{Message, ModelReply, ModelRequest};
 use crate::prompts;
-use crate::tools::Offer;
+use crate::text::excerpt;
+use crate::tools::{Offer, ToolDefinition};
 
-/// Empty replies in a row that are forgiven.
-const MAX_EMPTY_REPLIES: u32 = 2;
+/// How many replies in a row may be neither a call nor an answer. Each is met with a nudge.
+const MAX_NUDGES: u32 = 2;
 
 /// One agent at work on one job.
 pub(super) struct Conversation<'a, E> {
@@ -26,14 +31,34 @@ pub(super) struct Conversation<'a, E> {
     /// The names of each tool that has succeeded, for this agent or for a coworker.
     pub used_tools: BTreeSet<String>,
     pub call_ids: BTreeSet<String>,
+    /// What the crew's author has put into the conversation since its last request.
+    pub authored: Authored,
+    /// The rules by which the latest reply is read.
+    pub edition: Edition,
+    /// The task as its author wrote it, which may ask for tags like ours.
+    pub brief: String,
+    /// The latest answer as it came, with any reasoning that its provider wants back.
+    last_answer: ModelReply,
 }
 
 impl<'a, E: Effects> Conversation<'a, E> {
     /// Gathers the agent's tools.
     pub async fn open(job: &'a Job<'a, E>) -> Result<Self, Failure> {
         let request = ModelRequest { system: prompts::system(&job.agent.spec), ..ModelRequest::default() };
-        let (offer, long_results, search, used_tools, call_ids) = Default::default();
-        let mut this = Self { job, offer, long_results, search, request, used_tools, call_ids };
+        let mut this = Self {
+            job,
+            request,
+            offer: Offer::default(),
+            long_results: LongResults::default(),
+            search: None,
+            used_tools: BTreeSet::new(),
+            call_ids: BTreeSet::new(),
+            authored: Authored::default(),
+            edition: Edition::default(),
+            brief: String::new(),
+            last_answer: ModelReply::default(),
+        };
+        this.authored.add_persona(&job.agent.spec);
         this.refresh_tools(&job.id, None).await?;
         Ok(this)
     }
@@ -47,15 +72,27 @@ impl<'a, E: Effects> Conversation<'a, E> {
         }
         let unavailable: Vec<_> = self.offer.unavailable.iter().map(|server| server.name.as_str()).collect();
         parts.extend((!unavailable.is_empty()).then(|| prompts::servers_unavailable(&unavailable)));
-        self.say(&[parts, request].concat().join("\n\n"));
+        parts.splice(..0, self.offer.instructions.iter().map(prompts::server_instructions));
         self.show_tools();
+        let names: Vec<_> = self.request.tools.iter().map(ToolDefinition::name).collect();
+        self.authored.add(label::TOOLS, names.join(", "));
+        self.authored.add(label::COWORKERS, prompts::coworker_list(&self.job.coworkers_and_goals()));
+        parts.extend(request);
+        if !self.request.tools.is_empty() {
+            self.request.system += prompts::HOW_TO_WORK;
+            parts.push(prompts::BEGIN.to_owned());
+        }
+        if agent.spec.use_system_prompt == Some(false) {
+            parts.insert(0, std::mem::take(&mut self.request.system));
+        }
+        self.say(&parts.join("\n\n"));
     }
 
     /// Turns with tools, until the model answers.
     pub async fn answer(&mut self, attempt: &EffectId) -> Result<String, Failure> {
         let max_iter = self.job.agent.spec.max_iter();
         let mut repeats = Repeats::default();
-        let mut empty_replies = 0;
+        let mut nudges = 0;
         for turn in 1..=max_iter {
             let id = attempt.child("turn", turn);
             if turn > 1 {
@@ -63,7 +100,7 @@ impl<'a, E: Effects> Conversation<'a, E> {
             }
             let reply = self.ask(&id).await?;
             if !reply.tool_calls.is_empty() {
-                empty_replies = 0;
+                nudges = 0;
                 match repeats.note(self.run_calls(&id, reply).await?) {
                     Verdict::Progressing => {}
                     Verdict::Repeating => self.say(prompts::REPEATING),
@@ -71,14 +108,14 @@ impl<'a, E: Effects> Conversation<'a, E> {
                         return self.insist(attempt, "kept repeating a tool call with the same result").await;
                     }
                 }
-            } else if !reply.text.trim().is_empty() {
-                return Ok(self.accept(reply));
-            } else if empty_replies < MAX_EMPTY_REPLIES {
-                empty_replies += 1;
-                self.say(prompts::EMPTY_REPLY);
-            } else {
-                return Err(self.no_answer());
+                continue;
             }
+            match self.unfinished(&reply) {
+                None => return Ok(self.accept(reply)),
+                Some(unfinished) if nudges == MAX_NUDGES => return Err(self.give_up(&reply, &unfinished)),
+                Some(unfinished) => self.nudge(reply, &unfinished),
+            }
+            nudges += 1;
         }
         self.insist(attempt, &format!("used all {max_iter} turns that max_iter allows")).await
     }
@@ -89,7 +126,47 @@ impl<'a, E: Effects> Conversation<'a, E> {
         self.request.must_answer = true;
         self.say(prompts::ANSWER_NOW);
         let reply = self.ask(&attempt.child("turn", "last")).await?;
-        if reply.text.trim().is_empty() { Err(self.no_answer()) } else { Ok(self.accept(reply)) }
+        match self.unfinished(&reply) {
+            None => Ok(self.accept(reply)),
+            Some(unfinished) => Err(self.give_up(&reply, &unfinished)),
+        }
+    }
+
+    fn unfinished(&self, reply: &ModelReply) -> Option<Unfinished> {
+        if self.edition.has(Rule::FinishCalls) {
+            // An agent whose server is down was told to say so.
+            let is_excused = |it: &Unfinished| matches!(it, Unfinished::Untried) && !self.offer.unavailable.is_empty();
+            unfinished::of(reply, &self.request).filter(|it| !is_excused(it))
+        } else {
+            reply.text.trim().is_empty().then_some(Unfinished::Empty)
+        }
+    }
+
+    fn nudge(&mut self, reply: ModelReply, unfinished: &Unfinished) {
+        if !reply.text.trim().is_empty() {
+            self.request.messages.push(Message::Assistant(reply));
+        }
+        let names: Vec<_> = self.request.tools.iter().map(ToolDefinition::name).collect();
+        self.say(&match unfinished {
+            Unfinished::Empty => prompts::EMPTY_REPLY.to_owned(),
+            Unfinished::RefusedCall(reason) => prompts::call_unreadable(reason),
+            Unfinished::WrittenCall => prompts::call_only_written(&names),
+            Unfinished::Announcement => prompts::CALL_ONLY_ANNOUNCED.to_owned(),
+            Unfinished::Untried => prompts::NO_TOOL_TRIED.to_owned(),
+        });
+    }
+
+    fn give_up(&self, reply: &ModelReply, unfinished: &Unfinished) -> Failure {
+        let said = excerpt(&reply.text, 300);
+        match unfinished {
+            Unfinished::Empty | Unfinished::Untried => {}
+            Unfinished::RefusedCall(reason) => {
+                self.job.warn(format!("the provider refused the model's call: {reason}"))
+            }
+            Unfinished::WrittenCall => self.job.warn(format!("the model wrote a call that cannot be run: {said}")),
+            Unfinished::Announcement => self.job.warn(format!("the model only said what it would do: {said}")),
+        }
+        Failure::NoAnswer { task: self.job.scope.task.to_owned() }
     }
 
     /// Sends an answer back with the reason, for more turns with tools.
@@ -106,7 +183,10 @@ impl<'a, E: Effects> Conversation<'a, E> {
     }
 
     fn send_back(&mut self, answer: String, objection: &str, must_answer: bool) {
-        self.request.messages.extend((!answer.is_empty()).then(|| Message::Assistant(ModelReply::text(answer))));
+        if !answer.is_empty() {
+            let reply = ModelReply { text: answer, tool_calls: Vec::new(), ..std::mem::take(&mut self.last_answer) };
+            self.request.messages.push(Message::Assistant(reply));
+        }
         self.request.must_answer = must_answer;
         self.say(objection);
     }
@@ -144,18 +224,19 @@ impl<'a, E: Effects> Conversation<'a, E> {
         self.request.tools.extend(self.long_results.any().then(prompts::read_more_tool));
     }
 
-    fn accept(&self, reply: ModelReply) -> String {
+    fn accept(&mut self, reply: ModelReply) -> String {
         if reply.truncated {
             self.job.warn("the answer was cut short by the model's output limit; raise max_tokens");
         }
-        reply.text.trim().to_owned()
+        let answer = match reply.text.trim() {
+            text if self.edition.has(Rule::StripMarkup) => replies::without_markup(text, &self.brief),
+            text => text.to_owned(),
+        };
+        self.last_answer = reply;
+        answer
     }
 
     fn say(&mut self, text: &str) {
         self.request.messages.push(Message::User(text.to_owned()));
-    }
-
-    fn no_answer(&self) -> Failure {
-        Failure::NoAnswer { task: self.job.scope.task.to_owned() }
     }
 }

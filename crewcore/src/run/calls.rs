@@ -1,4 +1,4 @@
-//! The tool calls of one turn: checked, run together, and answered in order.
+//! The tool calls of one turn: checked, run, and answered in order.
 
 use serde_json::Value;
 use tracing::Instrument;
@@ -7,6 +7,7 @@ use super::agent::Conversation;
 use super::job::Job;
 use super::join_in_order;
 use super::repeats::Exchange;
+use crate::edition::Rule;
 use crate::effects::{CallTool, Draw, EffectId, Effects, Hook, ToolOutcome};
 use crate::event::Event;
 use crate::failure::Failure;
@@ -14,32 +15,41 @@ use crate::model::{Message, ModelReply, ToolCall, ToolMessage};
 use crate::person::Approval;
 use crate::spec::NameLists;
 use crate::text::{excerpt, head, nearest};
-use crate::tools::{OfferedTool, ToolDefinition, ToolResult, drop_unwanted_nulls};
-use crate::{prompts, spans};
+use crate::tools::{OfferedTool, ToolDefinition, ToolResult, conform, drop_unwanted_nulls};
+use crate::{json, prompts, spans};
 
 const MAX_CALLS_IN_A_TURN: usize = 128;
+
+/// What one call came to.
+struct Done {
+    result: ToolResult,
+    was_sent: bool,
+    /// The names of the tools that succeeded for it.
+    used_tools: Vec<String>,
+    /// The result's text before and after the crew's hooks.
+    hooked: Option<(String, String)>,
+}
 
 impl<E: Effects> Conversation<'_, E> {
     /// Runs the calls of `reply`, and adds it and their results to the conversation.
     pub(super) async fn run_calls(&mut self, turn: &EffectId, mut reply: ModelReply) -> Result<Vec<Exchange>, Failure> {
-        let last = reply.tool_calls.len() - 1;
-        let runs = reply.tool_calls.iter().enumerate().map(|(index, call)| {
-            let flaw = flaw(call, index, reply.truncated && index == last);
-            self.run_call(turn.child("call", index), call, flaw).instrument(spans::tool(call))
-        });
-        let results = join_in_order(runs).await;
-
+        let results = self.run_in_groups(turn, &reply).await?;
         let could_read_more = self.long_results.any();
         let mut exchanges = Vec::new();
         let mut answers = Vec::new();
         for (call, result) in reply.tool_calls.iter_mut().zip(results) {
-            let (result, used_tools) = result?;
+            let Done { result, was_sent, used_tools, hooked } = result;
             self.used_tools.extend(used_tools);
+            hooked.iter().for_each(|(before, after)| self.authored.add_hook(before, after));
             if let Some(search) = self.search.as_mut().filter(|_| call.name == prompts::TOOL_SEARCH) {
                 search.load(&self.offer, &call.arguments);
             }
             exchanges.push(Exchange::new(call, &result));
-            let result = self.for_model(&call.name, result);
+            let mut result = self.for_model(&call.name, result);
+            if let Some(name) = (was_sent && result.is_error()).then(|| self.guessed_argument(call)).flatten() {
+                let text = format!("{}{}", result.text(), prompts::argument_guessed(name));
+                result = result.with_text(text);
+            }
             answers.push(Message::Tool(ToolMessage { call_id: call.id.clone(), name: call.name.clone(), result }));
             // Providers refuse a history that holds broken arguments.
             if !call.arguments.is_object() {
@@ -54,13 +64,31 @@ impl<E: Effects> Conversation<'_, E> {
         Ok(exchanges)
     }
 
-    /// The result, and the names of the tools that succeeded for it.
-    async fn run_call(
-        &self,
-        id: EffectId,
-        asked: &ToolCall,
-        flaw: Option<String>,
-    ) -> Result<(ToolResult, Vec<String>), Failure> {
+    /// Neighbours that may overlap run together, and each other call runs alone.
+    async fn run_in_groups(&self, turn: &EffectId, reply: &ModelReply) -> Result<Vec<Done>, Failure> {
+        let calls: Vec<_> = reply.tool_calls.iter().enumerate().collect();
+        let mut results = Vec::new();
+        for group in calls.chunk_by(|(_, one), (_, next)| self.may_overlap(one) && self.may_overlap(next)) {
+            let runs = group.iter().map(|(index, call)| {
+                let flaw = flaw(call, *index, reply.truncated && index + 1 == calls.len());
+                self.run_call(turn.child("call", index), call, flaw).instrument(spans::tool(call))
+            });
+            for result in join_in_order(runs).await {
+                results.push(result?);
+            }
+        }
+        Ok(results)
+    }
+
+    fn may_overlap(&self, call: &ToolCall) -> bool {
+        let changes_nothing = match self.offer.find(&call.name) {
+            Some(tool) => tool.definition.is_read_only(),
+            None => !self.job.is_delegation(call),
+        };
+        !self.edition.has(Rule::OrderCalls) || self.job.agent.spec.parallel_tool_calls.unwrap_or(changes_nothing)
+    }
+
+    async fn run_call(&self, id: EffectId, asked: &ToolCall, flaw: Option<String>) -> Result<Done, Failure> {
         let Job { effects, scope, .. } = *self.job;
         let (tool, is_delegation) = (self.offer.find(&asked.name), self.job.is_delegation(asked));
         let mut call = asked.clone();
@@ -75,12 +103,23 @@ impl<E: Effects> Conversation<'_, E> {
         let (agent, arguments) = (scope.role.to_owned(), call.arguments.clone());
         effects.emit(Event::ToolStarted { task: task.clone(), agent, id: event_id.clone(), name, arguments });
 
-        let (ToolOutcome { mut result, elapsed }, used_tools) = match (&clearance, tool) {
+        let (ToolOutcome { mut result, elapsed }, mut used_tools) = match (&clearance, tool) {
             (Err(refusal), _) => (ToolResult::error(refusal).into(), Vec::new()),
-            (Ok(_), Some(tool)) => self.call_offered(&id, tool, &call).await,
+            (Ok(_), Some(tool)) => (self.call_offered(&id, tool, &call).await, Vec::new()),
             (Ok(_), None) if is_delegation => self.call_coworker(&id, &call).await?,
             (Ok(_), None) => (self.call_own(&call).into(), Vec::new()),
         };
+        let mut hooked = None;
+        if self.job.plan.has_hooks && clearance.is_ok() && (tool.is_some() || is_delegation) {
+            let before = result.text().to_owned();
+            if let Err(reason) = self.job.hook(&id, Hook::AfterTool(&call, &mut result)).await {
+                result = ToolResult::error(prompts::result_withheld(&reason));
+            }
+            hooked = Some((before, result.text().to_owned()));
+        }
+        if let Some(tool) = tool.filter(|_| !result.is_error()) {
+            used_tools.extend(tool.names().map(str::to_owned));
+        }
 
         if result.is_error() {
             spans::fail(&tracing::Span::current(), "tool_error");
@@ -101,18 +140,23 @@ impl<E: Effects> Conversation<'_, E> {
             let text = prompts::arguments_edited(&call.arguments, result.text());
             result = result.with_text(text);
         }
-        Ok((result, used_tools))
+        Ok(Done { result, was_sent: clearance.is_ok() && tool.is_some(), used_tools, hooked })
     }
 
     /// Passes a call by the hooks and any person. Returns whether a person changed it, or why it must not run.
     async fn clear(&self, id: &EffectId, tool: Option<&OfferedTool>, call: &mut ToolCall) -> Result<bool, String> {
         let Job { effects, scope, agent, .. } = *self.job;
-        tool.into_iter().for_each(|tool| drop_unwanted_nulls(&mut call.arguments, tool.definition.parameters()));
+        if let Some(schema) = tool.map(|tool| tool.definition.parameters()) {
+            drop_unwanted_nulls(&mut call.arguments, schema);
+        }
+        // Hooks see converted values. A fault counts only if it is still there after them, since they may mend it.
+        let fitted = self.conform(tool, call);
         self.job
             .hook(id, Hook::BeforeTool(&call.name, &mut call.arguments))
             .await
             .map_err(|reason| prompts::call_refused(&reason))?;
         flaw(call, 0, false).map_or(Ok(()), Err)?;
+        fitted.or_else(|_| self.conform(tool, call))?;
         let guarded = |name| NameLists::any_matches(&agent.spec.require_approval, name);
         if !guarded(&call.name) && !tool.is_some_and(|tool| tool.needs_approval || tool.names().any(guarded)) {
             return Ok(false);
@@ -132,7 +176,13 @@ impl<E: Effects> Conversation<'_, E> {
         }
     }
 
-    async fn call_offered(&self, id: &EffectId, tool: &OfferedTool, call: &ToolCall) -> (ToolOutcome, Vec<String>) {
+    fn conform(&self, tool: Option<&OfferedTool>, call: &mut ToolCall) -> Result<(), String> {
+        let Some(tool) = tool.filter(|_| self.edition.has(Rule::CheckArguments)) else { return Ok(()) };
+        conform(&mut call.arguments, tool.definition.parameters())
+            .map_err(|faults| prompts::wrong_arguments(&faults, &tool.definition))
+    }
+
+    async fn call_offered(&self, id: &EffectId, tool: &OfferedTool, call: &ToolCall) -> ToolOutcome {
         let Job { effects, scope, agent, .. } = *self.job;
         let (source, arguments) = (tool.source, &call.arguments);
         let request = CallTool {
@@ -143,23 +193,14 @@ impl<E: Effects> Conversation<'_, E> {
             arguments,
             cacheable: agent.caches_tools,
         };
-        let outcome = self.past_hooks(id, call, effects.call_tool(id, &request).await).await;
-        let names = if outcome.result.is_error() { Vec::new() } else { tool.names().map(str::to_owned).collect() };
-        (outcome, names)
+        effects.call_tool(id, &request).await
     }
 
     async fn call_coworker(&self, id: &EffectId, call: &ToolCall) -> Result<(ToolOutcome, Vec<String>), Failure> {
         let began = self.job.effects.now(&id.step("began")).await;
         let (result, used_tools) = self.job.delegate(id, call).await?;
         let elapsed = self.job.effects.now(&id.step("ended")).await.duration_since(&began).unsigned_abs();
-        Ok((self.past_hooks(id, call, ToolOutcome { result, elapsed }).await, used_tools))
-    }
-
-    async fn past_hooks(&self, id: &EffectId, call: &ToolCall, mut outcome: ToolOutcome) -> ToolOutcome {
-        if let Err(reason) = self.job.hook(id, Hook::AfterTool(call, &mut outcome.result)).await {
-            outcome.result = ToolResult::error(prompts::result_withheld(&reason));
-        }
-        outcome
+        Ok((ToolOutcome { result, elapsed }, used_tools))
     }
 
     /// The tools that the loop answers itself, and those that do not exist.
@@ -172,6 +213,20 @@ impl<E: Effects> Conversation<'_, E> {
                 ToolResult::error(prompts::unknown_tool(&excerpt(&call.name, 100), &names))
             }
         }
+    }
+
+    /// An argument that the tool requires, that looks like an id, and that stands nowhere in the conversation.
+    fn guessed_argument<'c>(&self, call: &'c ToolCall) -> Option<&'c str> {
+        let required = self.offer.find(&call.name)?.definition.parameters()["required"].as_array()?;
+        let is_guessed = |(name, value): &(&String, &Value)| {
+            let value = value.as_str().map_or_else(|| json::to_text(value), str::to_owned);
+            let is_like_an_id = (3..=64).contains(&value.len()) && !value.contains([' ', '{', '[']);
+            let texts = self.request.messages.iter().map(Message::text);
+            required.iter().any(|required| required == *name)
+                && is_like_an_id
+                && !texts.chain([self.request.system.as_str()]).any(|text| text.contains(&value))
+        };
+        call.arguments.as_object()?.iter().find(is_guessed).map(|(name, _)| name.as_str())
     }
 
     /// A result as the model gets it: capped, never blank, and marked if it is an error.

@@ -7,6 +7,7 @@ use super::job::Job;
 use super::task::Assignment;
 use super::typed::json_in;
 use super::verdicts;
+use crate::authored::{Authored, label};
 use crate::effects::{EffectId, Effects};
 use crate::event::Event;
 use crate::failure::{Failure, inapplicable};
@@ -94,6 +95,9 @@ impl<'a, E: Effects> Checks<'a, E> {
                 check: check.setting(),
                 reason: reason.clone(),
             });
+            if matches!(check, Check::Guardrail(index) if self.spec.guardrails[index].value.value.is_some()) {
+                conversation.authored.add(label::GUARDRAIL, &reason);
+            }
             answer = match check {
                 Check::Schema => conversation.reformat(&id, answer, &prompts::invalid_answer(&reason)).await?,
                 _ => conversation.revise(&id, answer, &prompts::sent_back(&reason)).await?,
@@ -157,16 +161,20 @@ impl<'a, E: Effects> Checks<'a, E> {
             return Ok(job.effects.run_guardrail(&id, &self.assignment.task.name, index, draft).await);
         }
         // The agent's model judges, with no persona and no tools.
-        let judge = Job { id, sources: &[], coworkers: Vec::new(), chain: Vec::new(), schema: None, ..*job };
+        let schema = prompts::verdict_schema();
+        let judge = Job { id, sources: &[], coworkers: Vec::new(), chain: Vec::new(), schema: Some(&schema), ..*job };
         let mut conversation = Conversation::open(&judge).await?;
         conversation.request.system = prompts::JUDGE_SYSTEM.to_owned();
+        conversation.authored = Authored::default();
+        conversation.authored.add(label::RULE, &guardrail.name);
         conversation
             .begin(
                 prompts::context(&self.assignment.context),
                 vec![prompts::judge(&guardrail.name, self.spec, &draft.raw)],
             )
             .await;
-        let verdict = verdicts::read(&Box::pin(conversation.answer(&judge.id)).await?);
+        let said = Box::pin(conversation.answer(&judge.id)).await?;
+        let verdict = verdicts::read(&said, conversation.edition);
         Ok(verdict.map_err(|reason| format!("it must keep the rule \"{}\". {reason}", guardrail.name)))
     }
 
@@ -176,8 +184,10 @@ impl<'a, E: Effects> Checks<'a, E> {
             return Ok(());
         };
         let request = [prompts::context(&self.assignment.context), vec![prompts::review(self.spec, answer)]].concat();
-        let job = self.job.hand_to(id, reviewer);
-        let Err(feedback) = verdicts::read(&job.consult(request).await?.0) else { return Ok(()) };
+        let schema = prompts::verdict_schema();
+        let job = Job { schema: Some(&schema), ..self.job.hand_to(id, reviewer) };
+        let advice = job.consult(request).await?;
+        let Err(feedback) = verdicts::read(&advice.answer, advice.edition) else { return Ok(()) };
         if self.objections.get(&Check::Review).map_or(1, |earlier| earlier + 1) < review.max_rounds() {
             return Err(Stop::Objection(Check::Review, feedback));
         }

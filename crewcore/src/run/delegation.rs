@@ -11,9 +11,13 @@ use crate::tools::{ToolDefinition, ToolResult};
 
 impl<E: Effects> Job<'_, E> {
     pub(super) fn delegation_tools(&self) -> Vec<ToolDefinition> {
-        let goals = self.coworkers.iter().map(|(index, _)| self.plan.agents[*index].spec.goal.as_str());
-        let coworkers: Vec<_> = self.coworker_labels().into_iter().zip(goals).collect();
+        let coworkers = self.coworkers_and_goals();
         if coworkers.is_empty() { Vec::new() } else { prompts::delegation_tools(&coworkers).into() }
+    }
+
+    pub(super) fn coworkers_and_goals(&self) -> Vec<(String, &str)> {
+        let goals = self.coworkers.iter().map(|(index, _)| self.plan.agents[*index].spec.goal.as_str());
+        self.coworker_labels().into_iter().zip(goals).collect()
     }
 
     pub(super) fn is_delegation(&self, call: &ToolCall) -> bool {
@@ -25,7 +29,7 @@ impl<E: Effects> Job<'_, E> {
         let text = |key: &str| match &call.arguments[key] {
             Value::String(text) => text.trim().to_owned(),
             Value::Null => String::new(),
-            other => other.to_string(),
+            other => crate::json::to_text(other),
         };
         let (key, labels, wanted) =
             (if call.name == DELEGATE { "task" } else { "question" }, self.coworker_labels(), plain(&text("coworker")));
@@ -38,7 +42,7 @@ impl<E: Effects> Job<'_, E> {
                 let job = Job { sources, ..self.hand_to(id.step("coworker"), coworker) };
                 match Box::pin(job.consult(prompts::from_coworker(self.scope.role, &text(key), &text("context")))).await
                 {
-                    Ok((answer, used_tools)) => return Ok((ToolResult::success(answer), used_tools)),
+                    Ok(advice) => return Ok((ToolResult::success(advice.answer), advice.used_tools)),
                     // The agent may do without this coworker. Nothing gets round a limit, a hook or a required server.
                     Err(failure @ (Failure::Model { .. } | Failure::NoAnswer { .. } | Failure::TimedOut { .. })) => {
                         self.warn(format!("the coworker {} failed: {failure}", labels[position]));

@@ -7,6 +7,7 @@ use tracing::Instrument;
 
 use super::Run;
 use super::agent::Conversation;
+use crate::edition::Edition;
 use crate::effects::{EffectId, Effects, Hook, Scope};
 use crate::event::Event;
 use crate::failure::{Failure, refusal};
@@ -35,6 +36,14 @@ pub(super) struct Job<'a, E> {
     pub schema: Option<&'a Value>,
     /// What the pages that it reads are cut to.
     pub focus: Option<&'a FocusSpec>,
+}
+
+/// What an agent that was consulted said.
+pub(super) struct Advice {
+    pub answer: String,
+    /// The names of the tools that it used for it.
+    pub used_tools: Vec<String>,
+    pub edition: Edition,
 }
 
 impl<'a, E: Effects> Job<'a, E> {
@@ -71,13 +80,17 @@ impl<'a, E: Effects> Job<'a, E> {
         Self { focus, ..Self::new(&Run { effects, plan, ledger }, id, self.scope.task, agent, &self.chain) }
     }
 
-    /// The agent's answer to one request, and the names of the tools that it used for it.
-    pub async fn consult(&self, request: Vec<String>) -> Result<(String, Vec<String>), Failure> {
+    /// Puts one request to the agent.
+    pub async fn consult(&self, request: Vec<String>) -> Result<Advice, Failure> {
         self.timed(async {
             let mut conversation = Conversation::open(self).await?;
             conversation.begin(Vec::new(), request).await;
             let answer = conversation.answer(&self.id).await?;
-            Ok((answer, conversation.used_tools.into_iter().collect()))
+            Ok(Advice {
+                answer,
+                used_tools: conversation.used_tools.into_iter().collect(),
+                edition: conversation.edition,
+            })
         })
         .instrument(spans::agent(self.scope.task, self.scope.agent))
         .await

@@ -21,9 +21,12 @@ mod task;
 mod tool_search;
 mod turn;
 mod typed;
+mod unfinished;
 mod verdicts;
+mod written_calls;
 
 pub use join::join_in_order;
+pub use turn::MAX_ADJUSTMENTS;
 pub(crate) use typed::json_in;
 
 use std::sync::Mutex;

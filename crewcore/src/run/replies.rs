@@ -1,34 +1,50 @@
-//! Evening out the ways in which models write tool calls.
+//! Evening out the ways in which models write calls and answers.
 
 use std::collections::BTreeSet;
 
+use lazy_regex::regex;
 use serde_json::{Map, Value};
 
-use crate::model::{ModelReply, ToolCall};
-use crate::tools::ToolDefinition;
-
-const OPENING_TAG: &str = "<tool_call>";
+use super::{unfinished, written_calls};
+use crate::edition::{Edition, Rule};
+use crate::json;
+use crate::model::{ModelReply, ModelRequest, ToolCall};
 
 /// Recovers calls written as text, and parses arguments.
-pub(super) fn normalize(reply: &mut ModelReply, tools: &[ToolDefinition]) {
-    if reply.tool_calls.is_empty()
-        && !tools.is_empty()
-        && let Some(calls) = calls_in_text(&reply.text, tools)
-    {
-        (reply.tool_calls, reply.text, reply.provider_data) = (calls, String::new(), None);
+pub(super) fn normalize(reply: &mut ModelReply, request: &ModelRequest, edition: Edition) {
+    if reply.tool_calls.is_empty() && !request.tools.is_empty() {
+        let marked = edition.has(Rule::FinishCalls).then(|| calls_after_text(reply.text.trim(), request)).flatten();
+        let whole = || written_calls::in_whole(&reply.text, &request.tools).map(|calls| ("", calls));
+        if let Some((before, calls)) = marked.or_else(whole) {
+            reply.text = before.to_owned();
+            reply.tool_calls = calls;
+            reply.provider_data = None;
+        }
     }
     for call in &mut reply.tool_calls {
         match &call.arguments {
             Value::Null => call.arguments = Map::new().into(),
             Value::String(text) if ["", "null"].contains(&text.trim()) => call.arguments = Map::new().into(),
             Value::String(text) => {
-                if let Ok(fields) = serde_json::from_str::<Map<String, Value>>(text) {
-                    call.arguments = fields.into();
+                if let Some(fields) = json::parse(text).ok().filter(|_| text.trim_start().starts_with('{')) {
+                    call.arguments = fields;
                 }
             }
             _ => {}
         }
+        if !edition.has(Rule::CheckArguments) {
+            call.arguments = json::rounded(&call.arguments);
+        }
     }
+}
+
+/// Bare JSON may be only an example, so it is a call only after words that announce one.
+fn calls_after_text<'a>(text: &'a str, request: &ModelRequest) -> Option<(&'a str, Vec<ToolCall>)> {
+    let tools = &request.tools;
+    let announced =
+        || written_calls::on_own_line(text, tools).filter(|(before, _)| unfinished::announces_a_call(before, tools));
+    let (before, calls) = written_calls::after_text(text, tools).or_else(announced)?;
+    (!unfinished::is_quoted(&text[before.len()..], request)).then_some((before, calls))
 }
 
 /// Replaces each id that is empty or among `used_ids`.
@@ -42,41 +58,24 @@ pub(super) fn assign_ids(reply: &mut ModelReply, used_ids: &mut BTreeSet<String>
     }
 }
 
-/// The calls in a reply that consists of nothing else.
-fn calls_in_text(text: &str, tools: &[ToolDefinition]) -> Option<Vec<ToolCall>> {
-    let text = unfenced(text);
-    if let Some(blocks) = text.strip_prefix(OPENING_TAG) {
-        let mut calls = Vec::new();
-        for block in blocks.split(OPENING_TAG) {
-            let (body, after) = block.split_once("</tool_call>").unwrap_or((block, ""));
-            if !after.trim().is_empty() {
-                return None;
-            }
-            // The tags leave no doubt that a call was meant, so a broken one is answered with an error.
-            calls.extend(calls_in_json(body).unwrap_or_else(|| vec![ToolCall::new("tool_call", body.trim())]));
+/// An answer without the tags that the model copied from our prompts. Tags that `task` may have asked for stay.
+pub(super) fn without_markup(answer: &str, task: &str) -> String {
+    if !answer.contains('<') {
+        return answer.to_owned();
+    }
+    let task = task.to_lowercase();
+    let is_asked_for = |name: &str| task.contains("xml") || task.contains(&format!("<{name}"));
+    let mut answer = answer.to_owned();
+    if answer.contains("<result task=") && !task.contains("<result task=") {
+        answer = regex!(r"<result task=[^>\n]*>\n?|\n?</result>").replace_all(&answer, "").trim().to_owned();
+    }
+    for name in ["result", "answer"].into_iter().filter(|name| !is_asked_for(name)) {
+        let (opening, closing) = (format!("<{name}>"), format!("</{name}>"));
+        let inside = answer.strip_prefix(&opening).unwrap_or(&answer);
+        let inside = inside.strip_suffix(&closing).unwrap_or(inside);
+        if !inside.contains(&opening) && !inside.contains(&closing) {
+            answer = inside.trim().to_owned();
         }
-        return Some(calls);
     }
-    let text = ["[TOOL_CALLS]", "<|python_tag|>"].iter().find_map(|mark| text.strip_prefix(mark)).unwrap_or(text);
-    calls_in_json(text).filter(|calls| calls.iter().all(|call| tools.iter().any(|tool| tool.name() == call.name)))
-}
-
-fn calls_in_json(text: &str) -> Option<Vec<ToolCall>> {
-    let call = |value: &Value| {
-        let value = value.get("function").filter(|function| function.is_object()).unwrap_or(value);
-        let arguments = value.get("arguments").or_else(|| value.get("parameters"));
-        let is_bare_name = value.as_object()?.len() == 1;
-        Some(ToolCall::new(value["name"].as_str()?, arguments.cloned().or(is_bare_name.then_some(Value::Null))?))
-    };
-    match serde_json::from_str(text).ok()? {
-        Value::Array(items) if !items.is_empty() => items.iter().map(call).collect(),
-        single => Some(vec![call(&single)?]),
-    }
-}
-
-/// `text` without the Markdown code fence that wraps all of it, if one does.
-pub(super) fn unfenced(text: &str) -> &str {
-    let text = text.trim();
-    let inside = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
-    inside.map_or(text, |inside| inside.trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == '_').trim())
+    answer
 }

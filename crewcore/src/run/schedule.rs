@@ -164,7 +164,7 @@ impl<E: Effects> Schedule<'_, E> {
         let json: Value =
             items.iter().map(|item| item.json.clone().unwrap_or_else(|| item.raw.as_str().into())).collect();
         let raw = match task.spec.output_json {
-            Some(_) => json.to_string(),
+            Some(_) => crate::json::to_text(&json),
             None => items.iter().map(|item| item.raw.as_str()).collect::<Vec<_>>().join("\n\n"),
         };
         let output = TaskOutput { raw, json: Some(json), items, ..self.blank(index) };

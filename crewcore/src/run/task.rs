@@ -81,6 +81,8 @@ impl<'a> Assignment<'a> {
             }
             background.push(instructions);
         }
+        conversation.authored.add_task(&spec, &self.context);
+        conversation.brief = format!("{}\n{}", spec.description.value, spec.expected_output.value);
         conversation.begin(background, prompts::task(&spec, self.part_of_plan.map(String::as_str))).await;
         let mut checks = Checks::new(self, &spec, job);
         let output = checks.obtain_answer(&mut conversation).await?;

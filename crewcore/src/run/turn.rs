@@ -1,5 +1,7 @@
 //! One request to the model: within the budget and the window, and past the hooks.
 
+use serde_json::json;
+
 use super::agent::Conversation;
 use super::job::Job;
 use super::{compaction, replies};
@@ -10,36 +12,52 @@ use crate::model::{ModelErrorKind, ModelReply};
 
 /// How often a request that the provider found too long is halved and sent again.
 const MAX_HALVINGS: u32 = 4;
+/// How often a request is sent again because the provider refused one of its settings.
+pub const MAX_ADJUSTMENTS: u32 = 8;
 
 impl<E: Effects> Conversation<'_, E> {
     pub(super) async fn ask(&mut self, turn: &EffectId) -> Result<ModelReply, Failure> {
         let Job { effects, scope, .. } = *self.job;
         effects.draw(&turn.step("budget"), Draw::Request).await?;
         self.keep_within_window();
-        let (mut id, mut halvings) = (turn.clone(), 0);
-        let mut reply = loop {
-            match self.send(&id).await {
-                Err(Failure::Model { error, .. })
-                    if error.kind == ModelErrorKind::ContextOverflow
-                        && halvings < MAX_HALVINGS
-                        && self.compact(compaction::size(&self.request) / 2) =>
-                {
-                    halvings += 1;
-                    id = turn.child("halved", halvings);
-                }
-                outcome => break outcome?,
-            }
-        };
+        let mut reply = self.send_until_taken(turn).await?;
+        self.edition = std::mem::take(&mut reply.edition);
         reply.usage.requests = 1;
         effects.emit(Event::ModelReplied {
             task: scope.task.to_owned(),
             agent: scope.role.to_owned(),
             usage: reply.usage,
         });
-        replies::normalize(&mut reply, &self.request.tools);
+        replies::normalize(&mut reply, &self.request, self.edition);
         self.job.hook_or_stop(turn, "a model's reply", Hook::AfterModel(&mut reply)).await?;
         replies::assign_ids(&mut reply, &mut self.call_ids);
         Ok(reply)
+    }
+
+    /// A request that is altered and sent again draws on the budget again.
+    async fn send_until_taken(&mut self, turn: &EffectId) -> Result<ModelReply, Failure> {
+        let mut id = turn.clone();
+        let mut halvings = 0;
+        let mut adjustments = 0;
+        loop {
+            let outcome = self.send(&id).await;
+            let Err(Failure::Model { error, .. }) = &outcome else { return outcome };
+            match error.kind {
+                ModelErrorKind::ContextOverflow
+                    if halvings < MAX_HALVINGS && self.compact(compaction::size(&self.request) / 2) =>
+                {
+                    self.job.warn("the provider found its prompt too long, so it was shortened and sent again");
+                    halvings += 1;
+                    id = turn.child("halved", halvings);
+                }
+                ModelErrorKind::Adjusted if adjustments < MAX_ADJUSTMENTS => {
+                    adjustments += 1;
+                    id = turn.child("adjusted", adjustments);
+                }
+                _ => return outcome,
+            }
+            self.job.effects.draw(&id.step("budget"), Draw::Request).await?;
+        }
     }
 
     async fn send(&mut self, id: &EffectId) -> Result<ModelReply, Failure> {
@@ -48,10 +66,13 @@ impl<E: Effects> Conversation<'_, E> {
         self.request.output_schema = schema.filter(|_| self.request.callable_tools().is_empty()).cloned();
         // A hook changes a copy, so that its changes do not pile up from turn to turn.
         let mut changed = plan.has_hooks.then(|| self.request.clone());
+        let mut authored = std::mem::take(&mut self.authored);
         if let Some(request) = &mut changed {
             self.job.hook_or_stop(id, "a model request", Hook::BeforeModel(request)).await?;
+            authored.add_hook(&json!(self.request).to_string(), &json!(request).to_string());
+            authored.is_rewritten = *request != self.request;
         }
-        let call = CallModel { scope, request: changed.as_ref().unwrap_or(&self.request) };
+        let call = CallModel { scope, request: changed.as_ref().unwrap_or(&self.request), authored: &authored };
         let reply = effects.call_model(&id.step("model"), &call).await;
         reply.map_err(|error| Failure::Model { task: scope.task.to_owned(), error })
     }

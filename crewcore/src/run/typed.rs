@@ -2,7 +2,8 @@
 
 use serde_json::{Deserializer, Value};
 
-use super::replies::unfenced;
+use crate::json;
+use crate::text::unfenced;
 
 /// Each try may read to the end of the text, so their number is bounded.
 const MAX_TRIES: usize = 16;
@@ -10,7 +11,7 @@ const MAX_TRIES: usize = 16;
 /// The JSON that is the whole of `text`, or the longest object or list in it, with its own spelling.
 pub(crate) fn json_in(text: &str) -> Result<(&str, Value), String> {
     let whole = unfenced(text);
-    let mut fault = match serde_json::from_str(whole) {
+    let mut fault = match json::parse(whole) {
         Ok(value) => return Ok((whole, value)),
         Err(error) => error,
     };
@@ -24,7 +25,7 @@ pub(crate) fn json_in(text: &str) -> Result<(&str, Value), String> {
             Some(Ok(value)) => {
                 let spelling = &rest[..values.byte_offset()];
                 if longest.as_ref().is_none_or(|(longest, _)| spelling.len() > longest.len()) {
-                    longest = Some((spelling, value));
+                    longest = Some((spelling, json::parse(spelling).unwrap_or(value)));
                 }
                 spelling.len()
             }

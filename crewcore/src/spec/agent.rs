@@ -27,6 +27,10 @@ pub struct AgentSpec {
     pub tools: Vec<Located<ToolSpec>>,
     /// Start with a search tool alone, and load the tools that it finds.
     pub tool_search: bool,
+    /// Whether the calls of one turn run at once. Default: only those that are known to change nothing.
+    pub parallel_tool_calls: Option<bool>,
+    /// False puts its persona in the first message, for a model that takes no system prompt. Default: true.
+    pub use_system_prompt: Option<bool>,
     /// Let it hand work and questions to the other agents.
     pub allow_delegation: bool,
     /// Its model requests in any minute.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema};
 use serde::Serialize;
+use serde_json::Value;
 
 use super::setting::or_string;
 use super::{Address, Code, Seconds, Secret};
@@ -15,7 +16,7 @@ use crate::output::Usage;
 #[serde(default)]
 #[schemars(transform = name_or_map)]
 pub struct LlmSpec {
-    /// `provider/name`, such as `openai/gpt-4.1-mini`.
+    /// `provider/name`, such as `openai/gpt-6-luna`.
     pub model: String,
     /// The provider, when `model` has no prefix.
     pub provider: Option<String>,
@@ -25,6 +26,18 @@ pub struct LlmSpec {
     pub api_key: Option<Secret>,
     /// Azure's `api-version`.
     pub api_version: Option<String>,
+    /// The region of Bedrock, or the location of Vertex. Default: the cloud's usual variable.
+    pub region: Option<String>,
+    /// The Google Cloud project of Vertex. Default: `GOOGLE_CLOUD_PROJECT`.
+    pub project: Option<String>,
+    /// Which of OpenAI's two APIs to speak. Default: `responses` at OpenAI's own address, else `completions`.
+    pub api: Option<Api>,
+    /// How hard a reasoning model thinks, such as `none`, `low` or `high`. Default: the model's own.
+    pub reasoning_effort: Option<String>,
+    /// Whether the reply is asked for in pieces. Default: true.
+    pub stream: Option<bool>,
+    /// More fields, merged into the body of each request. A null removes a field.
+    pub extra_body: IndexMap<String, Value>,
     /// Sampling temperature.
     pub temperature: Option<f64>,
     /// Nucleus sampling.
@@ -33,13 +46,13 @@ pub struct LlmSpec {
     pub max_tokens: Option<NonZeroU32>,
     /// Seconds that one request may take. Default: 600.
     pub timeout: Option<Seconds>,
-    /// How often a request is sent again after a passing fault. Default: 4.
+    /// How often a request is sent again after a passing fault. Default: 4, and 7 at a rate limit.
     pub max_retries: Option<u32>,
-    /// Whether it can see images. Default: judged by its name.
+    /// Whether it can see images. Default: as the catalogue says, else judged by its name.
     pub vision: Option<bool>,
-    /// The tokens that it can read at once. Default: unknown, or 16,384 for Ollama.
+    /// The tokens that it can read at once. Default: the catalogue's, or 16,384 for Ollama.
     pub context_window: Option<NonZeroU32>,
-    /// What its tokens cost, so that cost is reported.
+    /// What its tokens cost. Default: the catalogue's price, in US dollars.
     pub price: Option<Price>,
     /// Models that take over, in order, when this one stays down.
     pub fallback: Vec<LlmSpec>,
@@ -48,6 +61,18 @@ pub struct LlmSpec {
     /// A model that was given as a value.
     #[serde(skip)]
     pub code: Option<Code<dyn Model>>,
+}
+
+/// One of OpenAI's two APIs, which many other servers speak too.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+#[non_exhaustive]
+pub enum Api {
+    /// `/responses`.
+    Responses,
+    /// `/chat/completions`.
+    Completions,
 }
 
 /// The price of a million tokens, in any one currency.
@@ -59,13 +84,17 @@ pub struct Price {
     pub output: f64,
     /// Read from the provider's cache. Default: as `input`.
     pub cached_input: Option<f64>,
+    /// Written to the provider's cache. Default: as `input`.
+    pub cache_write: Option<f64>,
 }
 
 impl Price {
     pub fn of(&self, usage: &Usage) -> f64 {
         let cached = usage.cached_prompt_tokens.min(usage.prompt_tokens);
-        let read = (usage.prompt_tokens - cached) as f64 * self.input
-            + cached as f64 * self.cached_input.unwrap_or(self.input);
+        let written = usage.cache_write_tokens.min(usage.prompt_tokens - cached);
+        let read = (usage.prompt_tokens - cached - written) as f64 * self.input
+            + cached as f64 * self.cached_input.unwrap_or(self.input)
+            + written as f64 * self.cache_write.unwrap_or(self.input);
         (read + usage.completion_tokens as f64 * self.output) / 1e6
     }
 }

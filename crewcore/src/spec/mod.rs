@@ -26,7 +26,7 @@ pub use agent::AgentSpec;
 pub use checks::{Condition, ConditionFn, Guardrail, GuardrailFn, ReviewSpec};
 pub use code::{AgentFn, Code, FilterFn, ToolCode, TypeCheck};
 pub use limits::Limits;
-pub use llm::{LlmSpec, NameOrModel, Price};
+pub use llm::{Api, LlmSpec, NameOrModel, Price};
 pub use material::{Material, PromptSpec, ResourceSpec};
 pub use server::{Endpoint, ExpectedTools, FilterSpec, McpEntry, NameLists, ServerSpec, Transport};
 pub use setting::{Address, Seconds, Secret};

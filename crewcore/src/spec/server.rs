@@ -60,6 +60,8 @@ pub struct ServerSpec {
     pub read_only: bool,
     /// Also offer the tools `list_resources` and `read_resource`.
     pub resources: bool,
+    /// Show the server's own instructions to agents that have its tools. Default: true.
+    pub instructions: Option<bool>,
     /// Seconds to wait for one tool call, counted again from each report of progress. Default: 120.
     pub call_timeout: Option<Seconds>,
     /// Seconds that a call may take whatever its progress. Default: ten times `call_timeout`.

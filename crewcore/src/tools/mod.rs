@@ -1,5 +1,6 @@
 //! Tools, wherever they come from. Filtering and naming are written here once, for every toolset.
 
+mod arguments;
 mod filter;
 mod naming;
 mod nulls;
@@ -14,10 +15,11 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use arguments::conform;
 pub use filter::FilterContext;
 pub use naming::ToolNames;
 pub use nulls::drop_unwanted_nulls;
-pub use offer::{Listing, Offer, OfferedTool, Unavailable, hidden_text_warning};
+pub use offer::{Instructions, Listing, Offer, OfferedTool, Unavailable, hidden_text_warning};
 pub use result::{Image, ToolResult, scrub_result};
 pub use search::ToolIndex;
 
@@ -50,6 +52,9 @@ pub trait Connector: Send + Sync {
 
     /// The text of a prompt or a resource. It is an error result unless a `required` server is down.
     async fn read(&self, server: Server, material: Material<'_>, context: &RunContext) -> Result<ToolResult, Failure>;
+
+    /// What a server that has been listed says of how to use it.
+    fn instructions(&self, server: &Server) -> Option<String>;
 
     /// Fails once a locked server has been found to differ from its pins.
     fn verdict(&self) -> Result<(), Failure>;

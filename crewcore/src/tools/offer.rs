@@ -11,7 +11,9 @@ use crate::plan::Source;
 use crate::prompts;
 use crate::secrets::Secrets;
 use crate::spec::{Builtin, NameLists};
-use crate::text::{excerpt, is_hidden, nearest, quoted};
+use crate::text::{excerpt, head, is_hidden, nearest, quoted};
+
+const MAX_INSTRUCTION_CHARS: usize = 20_000;
 
 /// What one source answered when asked for its tools.
 pub struct Listing<'a> {
@@ -19,6 +21,7 @@ pub struct Listing<'a> {
     pub index: usize,
     pub source: &'a Source,
     pub tools: Result<Vec<ToolDefinition>, String>,
+    pub instructions: Option<String>,
 }
 
 /// The tools that an agent may use. A call to any other is refused before it leaves the loop.
@@ -28,6 +31,15 @@ pub struct Offer {
     pub tools: Vec<OfferedTool>,
     pub unavailable: Vec<Unavailable>,
     pub warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub instructions: Vec<Instructions>,
+}
+
+/// What a server says of how to use its tools.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Instructions {
+    pub server: String,
+    pub text: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -65,7 +77,7 @@ impl Offer {
         let mut names = ToolNames::default();
         let mut offered = BTreeSet::new();
         offer.warnings.extend(missing_picks(&listings));
-        for Listing { index, source, tools } in listings {
+        for Listing { index, source, tools, instructions } in listings {
             let tools = match tools {
                 Ok(tools) => tools,
                 Err(reason) => {
@@ -109,8 +121,29 @@ impl Offer {
                     own_name: tool.name,
                 });
             }
+            offer.add_instructions(source, &secrets.scrub(&instructions.unwrap_or_default()));
         }
         offer
+    }
+
+    /// They are shown only beside a tool that they are about.
+    fn add_instructions(&mut self, source: &Source, text: &str) {
+        let has_tools = self.tools.iter().any(|tool| tool.source_name == source.name);
+        let is_known = self.instructions.iter().any(|known| known.server == source.name);
+        if !has_tools || is_known || text.trim().is_empty() {
+            return;
+        }
+        let label = source.label();
+        let shown = head(text.trim(), MAX_INSTRUCTION_CHARS);
+        if shown.len() < text.trim().len() {
+            self.warnings.push(format!("the instructions of {label} are cut at {MAX_INSTRUCTION_CHARS} characters"));
+        }
+        if shown.contains(is_hidden) {
+            self.warnings.push(format!(
+                "{label} has hidden characters in its instructions; set `instructions: false` unless you trust it"
+            ));
+        }
+        self.instructions.push(Instructions { server: source.name.clone(), text: shown.to_owned() });
     }
 
     pub fn find(&self, name: &str) -> Option<&OfferedTool> {

@@ -30,7 +30,7 @@ impl ToolResult {
     /// Adds the result in structured form. The model sees it only if there is no text.
     pub fn with_json(mut self, json: Value) -> Self {
         if self.text.trim().is_empty() {
-            self.text = json.to_string();
+            self.text = crate::json::to_text(&json);
         }
         self.json = Some(json);
         self

@@ -5,6 +5,7 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::json;
 use crate::text::excerpt;
 
 /// The schema of `T`, as short and flat as it can be, since a model will read it.
@@ -18,5 +19,10 @@ pub fn schema_of<T: JsonSchema>() -> Value {
 
 /// Deserializes, naming the field at fault.
 pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
-    serde_path_to_error::deserialize(value).map_err(|error| excerpt(&error.to_string(), 400))
+    // By way of text, in which an integer may have 128 bits.
+    let text = json::to_text(value);
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text)).map_err(|error| {
+        let reason = error.to_string();
+        excerpt(reason.rsplit_once(" at line ").map_or(&reason, |(reason, _)| reason), 400)
+    })
 }

@@ -55,6 +55,11 @@ impl LoadedModels {
             let fault = "`base_url`, `api_key`, `api_version` and `headers` have no effect on the embedded model";
             expander.problems.push(spec.place.warning(fault, "remove them"));
         }
+        let of_an_api = [spec.api.is_some(), spec.stream.is_some(), spec.region.is_some(), spec.project.is_some()];
+        if of_an_api.contains(&true) || spec.reasoning_effort.is_some() || !spec.extra_body.is_empty() {
+            let fault = "`api`, `stream`, `region`, `project`, `reasoning_effort` and `extra_body` have no effect on the embedded model";
+            expander.problems.push(spec.place.warning(fault, "remove them"));
+        }
         if spec.vision == Some(true) {
             expander.problems.push(spec.place.warning("the embedded model cannot see images", "remove `vision`"));
         }

@@ -94,7 +94,8 @@ fn native_messages(request: &ModelRequest) -> Vec<Value> {
         }
         other => json!({ "role": "user", "content": other.text() }),
     };
-    [json!({ "role": "system", "content": request.system })]
+    (!request.system.is_empty())
+        .then(|| json!({ "role": "system", "content": request.system }))
         .into_iter()
         .chain(request.messages.iter().map(message))
         .collect()
@@ -104,6 +105,10 @@ fn native_messages(request: &ModelRequest) -> Vec<Value> {
 fn plain_messages(request: &ModelRequest, style: &CallStyle, tools: &[Value]) -> Vec<Value> {
     let listed: Vec<_> = tools.iter().map(|tool| spaced(&tool["function"])).collect();
     let mut turns = vec![("system", request.system.clone() + &prompts::tools_in_text(&listed))];
+    if request.system.is_empty() {
+        turns[0].0 = "user";
+        turns.retain(|(_, text)| !text.is_empty());
+    }
     for message in &request.messages {
         let (role, text) = match message {
             Message::Assistant(reply) => (
@@ -160,6 +165,7 @@ fn render(template: &str, context: &Value) -> Result<String, minijinja::Error> {
 /// JSON as Python writes it, which is how models saw it in training.
 fn spaced(value: &Value) -> String {
     match value {
+        long if crewcore::json::long_integer(long).is_some() => crewcore::json::to_text(long),
         Value::Array(items) => format!("[{}]", items.iter().map(spaced).collect::<Vec<_>>().join(", ")),
         Value::Object(fields) => {
             format!(

@@ -1,62 +1,71 @@
-//! Anthropic's Messages API.
+//! Anthropic's Messages API, also on Vertex.
 
 use std::collections::BTreeMap;
 
-use crewcore::model::{Message, ModelReply, ModelRequest, TextStream, ToolCall};
+use crewcore::model::{Message, ModelReply, TextStream, ToolCall};
 use crewcore::output::Usage;
 use crewcore::tools::ToolDefinition;
-use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Ending, Transcript, Wire, alternating, append, compact, count, is_unchanged, items, kept, text};
+use super::turns::alternating;
+use super::{Ending, Wire, append, compact, count, is_unchanged, items, text};
+use crate::adjustment::Adjustment;
+use crate::draft::Draft;
 use crate::schema;
-use crate::settings::Settings;
 
 const FORMAT: &str = "anthropic";
-/// The API demands a limit. Every current model allows this one.
-const DEFAULT_MAX_TOKENS: u32 = 8192;
+pub(super) const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
 
 #[derive(Default)]
 pub(crate) struct Anthropic {
     blocks: BTreeMap<u64, Value>,
     usage: Map<String, Value>,
+    model: Option<String>,
     ending: Ending,
 }
 
 impl Wire for Anthropic {
-    /// A history that holds calls needs their tools declared, even when no more may be made.
-    fn tools(request: &ModelRequest) -> &[ToolDefinition] {
-        &request.tools
-    }
-
     fn declare(tools: &[ToolDefinition]) -> Value {
         let declare = |tool: &ToolDefinition| json!({ "name": tool.name(), "description": tool.description(), "input_schema": schema::parameters(tool.parameters()) });
         tools.iter().map(declare).collect()
     }
 
-    fn body(settings: &Settings, request: &ModelRequest, _: &mut Transcript) -> impl Serialize {
+    fn fields(draft: &Draft<'_>) -> Value {
+        let request = &*draft.request;
+        let is_on_vertex = draft.settings.endpoint.provider.is_vertex();
         let format = request.output_schema.as_ref().and_then(schema::strict);
+        let effort = draft.reasoning_effort.filter(|effort| *effort != "none");
         let mut body = json!({
-            "model": settings.model,
-            "max_tokens": settings.max_tokens(request).unwrap_or(DEFAULT_MAX_TOKENS),
-            "system": request.system,
-            "tool_choice": (request.must_answer && !request.tools.is_empty()).then(|| json!({ "type": "none" })),
-            "temperature": settings.temperature,
-            "top_p": settings.top_p,
-            "output_config": format.map(|schema| json!({ "format": { "type": "json_schema", "schema": schema } })),
-            "stream": true,
+            "model": (!is_on_vertex).then_some(&draft.settings.model),
+            "anthropic_version": is_on_vertex.then_some("vertex-2023-10-16"),
+            "max_tokens": draft.output_limit(),
+            "system": (!request.system.is_empty()).then_some(&request.system),
+            "tool_choice": draft.forbids_calls().then(|| json!({ "type": "none" })),
+            "temperature": draft.temperature,
+            "top_p": draft.top_p,
+            "thinking": thinking(draft),
+            "output_config": compact(json!({
+                "format": format.map(|schema| json!({ "type": "json_schema", "schema": schema })),
+                "effort": effort.map(|effort| if effort == "minimal" { "low" } else { effort }),
+            })),
+            "stream": draft.is_streamed,
         });
-        body["messages"] = alternating(request.messages.iter().filter_map(turn), "content").into();
-        // Anthropic caches only up to a mark. Writing to its cache costs extra, which pays only if turns will follow.
+        body["messages"] =
+            alternating(request.messages.iter().filter_map(|message| turn(draft, message)), "content").into();
+        // Anthropic caches only up to a mark.
         let last_block =
             body["messages"].as_array_mut().and_then(|turns| turns.last_mut()?["content"].as_array_mut()?.last_mut());
-        if let Some(block) = last_block.filter(|_| !request.callable_tools().is_empty()) {
+        if let Some(block) = last_block.filter(|_| draft.wants_caching()) {
             block["cache_control"] = json!({ "type": "ephemeral" });
         }
         compact(body)
     }
 
-    fn read(&mut self, frame: &Value, stream: &TextStream<'_>) {
+    fn beta(draft: &Draft<'_>) -> Option<&'static str> {
+        draft.has(Adjustment::DropBoundThinking).then_some(BINDING_BETA)
+    }
+
+    fn read(&mut self, frame: Value, stream: &TextStream<'_>) {
         let (index, delta) = (count(&frame["index"]), &frame["delta"]);
         match text(&frame["type"]) {
             "message_start" => self.read_usage(&frame["message"]),
@@ -70,13 +79,13 @@ impl Wire for Anthropic {
                 }
             }
             "message_delta" => {
-                self.read_usage(frame);
-                self.ending = ending(&delta["stop_reason"]);
+                self.read_usage(&frame);
+                self.ending.update(Ending::of(text(&delta["stop_reason"])));
             }
             "message" => {
                 (0..).zip(items(&frame["content"])).for_each(|(index, block)| self.start_block(index, block, stream));
-                self.read_usage(frame);
-                self.ending = ending(&frame["stop_reason"]);
+                self.read_usage(&frame);
+                self.ending = Ending::of(text(&frame["stop_reason"]));
             }
             _ => {}
         }
@@ -98,7 +107,8 @@ impl Wire for Anthropic {
                     reply.text.push_str(text(&block["text"]));
                     layout.push(json!({ "type": "text", "text": block["text"] }));
                 }
-                _ => layout.push(block),
+                // A tool that Anthropic runs itself streams its input too.
+                _ => layout.push(with_parsed_input(block)),
             }
         }
         let has_thinking = layout.iter().any(|block| block["type"] != "text" && block["type"] != "tool_use");
@@ -107,6 +117,8 @@ impl Wire for Anthropic {
         let read = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"].map(tokens);
         reply.usage = Usage::of_request(read.into_iter().fold(0, u64::saturating_add), tokens("output_tokens"));
         reply.usage.cached_prompt_tokens = tokens("cache_read_input_tokens");
+        reply.usage.cache_write_tokens = tokens("cache_creation_input_tokens");
+        reply.model = self.model;
         (reply, self.ending)
     }
 }
@@ -121,18 +133,28 @@ impl Anthropic {
     fn read_usage(&mut self, holder: &Value) {
         let given = holder["usage"].as_object().into_iter().flatten().filter(|(_, tokens)| tokens.is_u64());
         self.usage.extend(given.map(|(key, tokens)| (key.clone(), tokens.clone())));
+        self.model = holder["model"].as_str().map(str::to_owned).or(self.model.take());
     }
 }
 
-fn ending(stop_reason: &Value) -> Ending {
-    match text(stop_reason) {
-        "max_tokens" | "model_context_window_exceeded" => Ending::OutputLimit,
-        "refusal" => Ending::Blocked("refusal".into()),
-        _ => Ending::Complete,
+fn with_parsed_input(mut block: Value) -> Value {
+    let streamed = block.as_object_mut().and_then(|fields| fields.shift_remove("partial_json"));
+    if let Some(input) = streamed.and_then(|streamed| serde_json::from_str(streamed.as_str()?).ok()) {
+        block["input"] = input;
+    }
+    block
+}
+
+/// Claude's `thinking` field, which is sent only where it must differ from the model's own way.
+pub(super) fn thinking(draft: &Draft<'_>) -> Option<Value> {
+    if draft.has(Adjustment::DropBoundThinking) {
+        Some(json!({ "type": "adaptive", "block_binding": { "prefix_mismatch_behavior": "drop_block" } }))
+    } else {
+        (draft.reasoning_effort == Some("none")).then(|| json!({ "type": "disabled" }))
     }
 }
 
-fn turn(message: &Message) -> Option<(&'static str, Vec<Value>)> {
+fn turn(draft: &Draft<'_>, message: &Message) -> Option<(&'static str, Vec<Value>)> {
     Some(match message {
         Message::User(text) => ("user", vec![json!({ "type": "text", "text": text })]),
         Message::Tool(tool) => {
@@ -147,14 +169,14 @@ fn turn(message: &Message) -> Option<(&'static str, Vec<Value>)> {
             (
                 "user",
                 vec![
-                    json!({ "type": "tool_result", "tool_use_id": tool.call_id, "content": content, "is_error": is_error }),
+                    json!({ "type": "tool_result", "tool_use_id": draft.call_id(&tool.call_id), "content": content, "is_error": is_error }),
                 ],
             )
         }
         Message::Assistant(reply) => {
-            let as_block = |call: &ToolCall| json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments });
+            let as_block = |call: &ToolCall| json!({ "type": "tool_use", "id": draft.call_id(&call.id), "name": call.name, "input": call.arguments });
             let mut calls = reply.tool_calls.iter().map(as_block);
-            let layout = items(kept(reply, FORMAT));
+            let layout = items(draft.kept(reply, FORMAT));
             let keeps_text = is_unchanged(reply, layout.iter().map(|block| text(&block["text"])));
             let block = |block: &Value| match text(&block["type"]) {
                 "tool_use" => keeps_text.then(|| calls.next()).flatten(),

@@ -1,17 +1,22 @@
 //! OpenAI's Chat Completions, and the many servers that speak it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use crewcore::model::{Message, ModelReply, ModelRequest, TextStream, ToolCall};
-use crewcore::output::Usage;
-use crewcore::prompts::IMAGES_FOLLOW;
-use crewcore::tools::{Image, ToolDefinition};
-use serde::{Serialize, Serializer};
+use crewcore::json;
+use crewcore::model::{ModelReply, TextStream, ToolCall};
+use crewcore::prompts::{BRIDGE, IMAGES_FOLLOW};
+use crewcore::tools::ToolDefinition;
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Ending, Transcript, Wire, append, compact, count, function_tool, items, kept, text, with_images};
+use super::turns::{Images, Turn, turns};
+use super::{
+    Conversation, Ending, Transcript, Wire, append, compact, count, data_url, function_tool, items, openai_usage, text,
+};
+use crate::adjustment::Adjustment;
+use crate::draft::Draft;
 use crate::schema;
-use crate::settings::Settings;
 
 const FORMAT: &str = "chat_completions";
 
@@ -34,33 +39,53 @@ impl Wire for ChatCompletions {
         tools.iter().map(|tool| function_tool(tool, schema::parameters(tool.parameters()))).collect()
     }
 
-    fn body(settings: &Settings, request: &ModelRequest, transcript: &mut Transcript) -> impl Serialize {
-        let is_old_azure = settings.api_version.as_deref().is_some_and(|version| version < "2024-09");
+    fn fields(draft: &Draft<'_>) -> Value {
+        let is_old_azure = draft.settings.endpoint.api_version.as_deref().is_some_and(|version| version < "2024-09");
         // OpenAI's reasoning models refuse `max_tokens`, and many compatible servers know nothing else.
-        let is_openai = settings.url.host_str() == Some("api.openai.com") || settings.provider.name() == "azure";
-        let limit = if is_openai && !is_old_azure { "max_completion_tokens" } else { "max_tokens" };
-        let rest = json!({
-            "model": settings.model,
-            "temperature": settings.temperature,
-            "top_p": settings.top_p,
-            limit: settings.max_tokens(request),
-            "response_format": request.output_schema.as_ref().and_then(|schema| response_format(settings, schema)),
-            "stream": true,
-            "stream_options": (!is_old_azure).then(|| json!({ "include_usage": true })),
-        });
-        transcript.body(compact(rest), request, |messages| with_images(messages, message, images))
+        let is_openai = (draft.is_at("openai") || draft.is_at("azure")) && !is_old_azure;
+        let limit =
+            if is_openai != draft.has(Adjustment::OtherTokenField) { "max_completion_tokens" } else { "max_tokens" };
+        // Mistral refuses the option, and sends the usage unasked.
+        let asks_for_usage = draft.is_streamed && !is_old_azure && !draft.is_at("mistral");
+        compact(json!({
+            "model": draft.settings.model,
+            "temperature": draft.temperature,
+            "top_p": draft.top_p,
+            limit: draft.max_tokens,
+            "reasoning_effort": draft.reasoning_effort,
+            "response_format": draft.request.output_schema.as_ref().and_then(|schema| response_format(draft, schema)),
+            "tool_choice": draft.forbids_calls().then_some("none"),
+            "stream": draft.is_streamed,
+            "stream_options": asks_for_usage.then(|| json!({ "include_usage": true })),
+            "messages": needs_cache_mark(draft).then(|| with_cache_mark(draft)),
+        }))
     }
 
-    fn read(&mut self, frame: &Value, stream: &TextStream<'_>) {
-        if let Some(usage) = [&frame["usage"], &frame["x_groq"]["usage"]].into_iter().find(|usage| usage.is_object()) {
-            self.reply.usage = Usage::of_request(count(&usage["prompt_tokens"]), count(&usage["completion_tokens"]));
-            self.reply.usage.cached_prompt_tokens =
-                count(&usage["prompt_tokens_details"]["cached_tokens"]).max(count(&usage["prompt_cache_hit_tokens"]));
+    fn conversation<'t>(draft: &Draft<'_>, transcript: &'t mut Transcript) -> Conversation<'t> {
+        if needs_cache_mark(draft) {
+            return None;
         }
-        let choice = &frame["choices"][0];
-        let is_whole = !choice["delta"].is_object() && choice["message"].is_object();
+        Some(("messages", transcript.advance(&draft.request, Images::AfterResults, |turn| [message(draft, turn)])))
+    }
+
+    fn read(&mut self, frame: Value, stream: &TextStream<'_>) {
+        if let Some(usage) = [&frame["usage"], &frame["x_groq"]["usage"]].into_iter().find(|usage| usage.is_object()) {
+            self.reply.usage = openai_usage(usage, "prompt_tokens", "completion_tokens");
+        }
+        if self.reply.model.is_none() {
+            self.reply.model = frame["model"].as_str().filter(|name| !name.is_empty()).map(str::to_owned);
+        }
+        let choices = items(&frame["choices"]);
+        let choice = choices.iter().find(|choice| count(&choice["index"]) == 0).unwrap_or(&Value::Null);
+        // Perplexity sends both: an empty delta in a whole reply, and the text so far in each piece of a stream.
+        let has_news =
+            !text(&choice["delta"]["content"]).is_empty() || !items(&choice["delta"]["tool_calls"]).is_empty();
+        let has_begun = !self.reply.text.is_empty() || !self.reply.tool_calls.is_empty();
+        let is_whole = choice["message"].is_object() && !has_news && !has_begun;
         let delta = &choice[if is_whole { "message" } else { "delta" }];
-        let parts = items(&delta["content"]).iter().map(|part| &part["text"]);
+        let spoken =
+            items(&delta["content"]).iter().filter(|part| !["thinking", "reasoning"].contains(&text(&part["type"])));
+        let parts = spoken.map(|part| &part["text"]);
         for piece in [&delta["content"], &delta["refusal"]].into_iter().chain(parts).map(text) {
             self.reply.text.push_str(piece);
             stream.send(piece);
@@ -71,10 +96,8 @@ impl Wire for ChatCompletions {
         items(&delta["reasoning_details"]).iter().for_each(|detail| self.read_detail(detail));
         items(&delta["tool_calls"]).iter().for_each(|call| self.read_call(call, is_whole));
         match text(&choice["finish_reason"]) {
-            "" if !is_whole => {}
-            "length" => self.ending = Ending::OutputLimit,
-            "content_filter" => self.ending = Ending::Blocked("content_filter".into()),
-            _ => self.ending = Ending::Complete,
+            "" if !is_whole || choice["delta"].is_object() && self.reply.text.is_empty() => {}
+            reason => self.ending.update(Ending::of(reason)),
         }
     }
 
@@ -145,7 +168,7 @@ impl ChatCompletions {
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "lowercase")]
-enum Turn<'a> {
+enum Message<'a> {
     User {
         content: &'a str,
     },
@@ -154,15 +177,15 @@ enum Turn<'a> {
         content: Value,
     },
     Tool {
-        tool_call_id: &'a str,
+        tool_call_id: Cow<'a, str>,
         content: &'a str,
     },
     Assistant {
         content: &'a str,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         tool_calls: Vec<Call<'a>>,
-        #[serde(skip_serializing_if = "Value::is_null")]
-        reasoning_content: &'a Value,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reasoning_content: Option<&'a str>,
         #[serde(skip_serializing_if = "Value::is_null")]
         reasoning_details: &'a Value,
     },
@@ -170,7 +193,7 @@ enum Turn<'a> {
 
 #[derive(Serialize)]
 struct Call<'a> {
-    id: &'a str,
+    id: Cow<'a, str>,
     r#type: &'a str,
     function: Function<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -180,49 +203,70 @@ struct Call<'a> {
 #[derive(Serialize)]
 struct Function<'a> {
     name: &'a str,
-    #[serde(serialize_with = "as_text")]
-    arguments: &'a Value,
+    arguments: String,
 }
 
-fn as_text<S: Serializer>(json: &Value, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&serde_json::to_string(json).map_err(serde::ser::Error::custom)?)
-}
-
-fn message(message: &Message) -> Option<Turn<'_>> {
-    Some(match message {
-        Message::User(content) => Turn::User { content },
-        Message::Tool(tool) => Turn::Tool { tool_call_id: &tool.call_id, content: tool.result.text() },
-        Message::Assistant(reply) => {
-            let data = kept(reply, FORMAT);
+fn message<'a>(draft: &Draft<'_>, turn: Turn<'a>) -> Message<'a> {
+    // DeepSeek refuses a turn without it, as one from another provider is.
+    let blank_reasoning = || (draft.is_at("deepseek") || draft.has(Adjustment::BlankReasoning)).then_some("");
+    match turn {
+        Turn::User(content) => Message::User { content },
+        Turn::Tool(tool) => Message::Tool { tool_call_id: draft.call_id(&tool.call_id), content: tool.result.text() },
+        Turn::Bridge => Message::Assistant {
+            content: BRIDGE,
+            tool_calls: Vec::new(),
+            reasoning_content: blank_reasoning(),
+            reasoning_details: &Value::Null,
+        },
+        Turn::Assistant(reply) => {
+            let data = draft.kept(reply, FORMAT);
             let calls = reply.tool_calls.iter().enumerate().map(|(position, call)| Call {
-                id: &call.id,
+                id: draft.call_id(&call.id),
                 r#type: "function",
-                function: Function { name: &call.name, arguments: &call.arguments },
+                function: Function { name: &call.name, arguments: json::to_text(&call.arguments) },
                 extra_content: data.get("extra_content").and_then(|extra| extra.get(position.to_string())),
             });
-            Turn::Assistant {
+            Message::Assistant {
                 content: &reply.text,
                 tool_calls: calls.collect(),
-                reasoning_content: &data["reasoning_content"],
+                reasoning_content: data["reasoning_content"].as_str().or_else(blank_reasoning),
                 reasoning_details: &data["reasoning_details"],
             }
         }
-        _ => return None,
-    })
+        Turn::Images(images) => {
+            let parts =
+                images.into_iter().map(|image| json!({ "type": "image_url", "image_url": { "url": data_url(image) } }));
+            Message::Images {
+                content: [json!({ "type": "text", "text": IMAGES_FOLLOW })].into_iter().chain(parts).collect(),
+            }
+        }
+    }
 }
 
-fn images<'a>(images: Vec<&Image>) -> Turn<'a> {
-    let parts = images.into_iter().map(|image| {
-        json!({ "type": "image_url", "image_url": { "url": format!("data:{};base64,{}", image.media_type(), image.base64()) } })
-    });
-    Turn::Images { content: [json!({ "type": "text", "text": IMAGES_FOLLOW })].into_iter().chain(parts).collect() }
+/// Through OpenRouter, Claude caches only up to a mark. On its Gemini routes one would be billed twice.
+fn needs_cache_mark(draft: &Draft<'_>) -> bool {
+    draft.settings.model.trim_start_matches('~').starts_with("anthropic/")
+        && draft.is_at("openrouter")
+        && draft.wants_caching()
 }
 
-fn response_format(settings: &Settings, wanted: &Value) -> Option<Value> {
+fn with_cache_mark(draft: &Draft<'_>) -> Vec<Value> {
+    let request = &*draft.request;
+    let system = (!request.system.is_empty()).then(|| json!({ "role": "system", "content": request.system }));
+    let turns = turns(&request.messages, 0, Images::AfterResults).into_iter().map(|turn| json!(message(draft, turn)));
+    let mut messages: Vec<_> = system.into_iter().chain(turns).collect();
+    if let Some(last) = messages.iter_mut().rfind(|message| message["content"].is_string()) {
+        last["content"] =
+            json!([{ "type": "text", "text": last["content"], "cache_control": { "type": "ephemeral" } }]);
+    }
+    messages
+}
+
+fn response_format(draft: &Draft<'_>, wanted: &Value) -> Option<Value> {
     if wanted["type"] != "object" {
         return None;
     }
-    if settings.provider.name() == "deepseek" || settings.url.host_str() == Some("api.deepseek.com") {
+    if draft.is_at("deepseek") {
         return Some(json!({ "type": "json_object" }));
     }
     let strict = schema::strict(wanted);

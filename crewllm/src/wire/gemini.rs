@@ -1,21 +1,22 @@
-//! Google's Gemini API.
+//! Google's Gemini API, also on Vertex.
 
 use std::collections::BTreeSet;
 
-use crewcore::model::{Message, ModelReply, ModelRequest, TextStream, ToolCall};
+use crewcore::model::{ModelReply, TextStream, ToolCall};
 use crewcore::output::Usage;
-use crewcore::prompts::IMAGES_FOLLOW;
+use crewcore::prompts::{BRIDGE, IMAGES_FOLLOW};
+use crewcore::text::excerpt;
 use crewcore::tools::{Image, ToolDefinition};
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{
-    Ending, Transcript, Wire, alternating, append, compact, count, is_unchanged, items, kept, text, with_images,
-};
+use super::turns::{Images, Turn, alternating, turns};
+use super::{Ending, Wire, append, compact, count, is_unchanged, items, text};
+use crate::draft::Draft;
 use crate::schema;
-use crate::settings::Settings;
 
 const FORMAT: &str = "gemini";
+/// The base64 of `skip_thought_signature_validator`, which Gemini takes on a call that it did not make itself.
+const NO_SIGNATURE: &str = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I=";
 
 #[derive(Default)]
 pub(crate) struct Gemini {
@@ -34,30 +35,40 @@ impl Wire for Gemini {
         json!([{ "functionDeclarations": tools.iter().map(declare).collect::<Value>() }])
     }
 
-    fn body(settings: &Settings, request: &ModelRequest, _: &mut Transcript) -> impl Serialize {
+    fn fields(draft: &Draft<'_>) -> Value {
+        let request = &*draft.request;
+        let thinking = draft.reasoning_effort.map(|effort| match effort {
+            "none" => json!({ "thinkingBudget": 0 }),
+            level => json!({ "thinkingLevel": level.to_uppercase() }),
+        });
         let mut body = json!({
-            "systemInstruction": { "parts": [{ "text": request.system }] },
+            "systemInstruction": (!request.system.is_empty()).then(|| json!({ "parts": [{ "text": request.system }] })),
             "generationConfig": compact(json!({
-                "temperature": settings.temperature,
-                "topP": settings.top_p,
-                "maxOutputTokens": settings.max_tokens(request),
+                "temperature": draft.temperature,
+                "topP": draft.top_p,
+                "maxOutputTokens": draft.max_tokens,
+                "thinkingConfig": thinking,
                 "responseMimeType": request.output_schema.as_ref().map(|_| "application/json"),
                 "responseJsonSchema": request.output_schema.as_ref().map(schema::inlined),
             })),
+            "toolConfig": draft.forbids_calls().then(|| json!({ "functionCallingConfig": { "mode": "NONE" } })),
         });
         let mut own_ids = BTreeSet::new();
-        let turns = with_images(&request.messages, |message| turn(message, &mut own_ids), images);
-        body["contents"] = alternating(turns.into_iter(), "parts").into();
+        let turns = turns(&request.messages, 0, Images::AfterResults).into_iter();
+        body["contents"] = alternating(turns.map(|turn| content(draft, turn, &mut own_ids)), "parts").into();
         compact(body)
     }
 
-    fn read(&mut self, frame: &Value, stream: &TextStream<'_>) {
-        let (candidate, usage) = (&frame["candidates"][0], &frame["usageMetadata"]);
-        if usage.is_object() {
-            let written = count(&usage["candidatesTokenCount"]).saturating_add(count(&usage["thoughtsTokenCount"]));
-            self.reply.usage = Usage::of_request(count(&usage["promptTokenCount"]), written);
+    fn read(&mut self, frame: Value, stream: &TextStream<'_>) {
+        let candidate = &frame["candidates"][0];
+        let usage = &frame["usageMetadata"];
+        if usage["promptTokenCount"].is_u64() {
+            let sum = |keys: [&str; 2]| count(&usage[keys[0]]).saturating_add(count(&usage[keys[1]]));
+            let read = sum(["promptTokenCount", "toolUsePromptTokenCount"]);
+            self.reply.usage = Usage::of_request(read, sum(["candidatesTokenCount", "thoughtsTokenCount"]));
             self.reply.usage.cached_prompt_tokens = count(&usage["cachedContentTokenCount"]);
         }
+        self.reply.model = frame["modelVersion"].as_str().map(str::to_owned).or(self.reply.model.take());
         for part in items(&candidate["content"]["parts"]) {
             if let Some(call) = part.get("functionCall") {
                 self.reply
@@ -77,12 +88,17 @@ impl Wire for Gemini {
         }
         match (text(&candidate["finishReason"]), text(&frame["promptFeedback"]["blockReason"])) {
             ("", "") => {}
-            ("MAX_TOKENS", _) => self.ending = Ending::OutputLimit,
-            // A call that Gemini could not parse leaves an empty reply, and the loop asks again.
-            ("STOP" | "OTHER" | "MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL", _) => {
-                self.ending = Ending::Complete
+            ("", reason) => self.ending = Ending::Blocked(reason.to_owned()),
+            // The loop answers a call to a tool that was not declared.
+            ("UNEXPECTED_TOOL_CALL", _) if !self.reply.tool_calls.is_empty() => self.ending = Ending::Complete,
+            (reason @ ("MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL"), _) => {
+                self.ending = Ending::BadCall(excerpt(candidate["finishMessage"].as_str().unwrap_or(reason), 1000));
             }
-            ("", reason) | (reason, _) => self.ending = Ending::Blocked(reason.to_owned()),
+            (reason, _) => self.ending.update(match Ending::of(reason) {
+                // Each of Gemini's many other reasons is a filter.
+                Ending::Complete if reason != "STOP" => Ending::Blocked(reason.to_owned()),
+                ending => ending,
+            }),
         }
     }
 
@@ -93,26 +109,28 @@ impl Wire for Gemini {
 }
 
 /// `own_ids` collects the ids that Gemini gave its calls. Those that the runtime made up are not sent.
-fn turn<'a>(message: &'a Message, own_ids: &mut BTreeSet<&'a str>) -> Option<(&'static str, Vec<Value>)> {
-    Some(match message {
-        Message::User(text) => ("user", vec![json!({ "text": text })]),
-        Message::Tool(tool) => {
+fn content<'a>(draft: &Draft<'_>, turn: Turn<'a>, own_ids: &mut BTreeSet<&'a str>) -> (&'static str, Vec<Value>) {
+    match turn {
+        Turn::User(text) => ("user", vec![json!({ "text": text })]),
+        Turn::Bridge => ("model", vec![json!({ "text": BRIDGE })]),
+        Turn::Images(shown) => images(shown),
+        Turn::Tool(tool) => {
             let response = json!({ if tool.result.is_error() { "error" } else { "output" }: tool.result.text() });
             let id = own_ids.get(tool.call_id.as_str());
-            (
-                "user",
-                vec![
-                    json!({ "functionResponse": compact(json!({ "id": id, "name": tool.name, "response": response })) }),
-                ],
-            )
+            let response = compact(json!({ "id": id, "name": tool.name, "response": response }));
+            ("user", vec![json!({ "functionResponse": response })])
         }
-        Message::Assistant(reply) => {
-            let parts = items(kept(reply, FORMAT));
+        Turn::Assistant(reply) => {
+            let parts = items(draft.kept(reply, FORMAT));
             own_ids.extend(parts.iter().filter_map(|part| part["functionCall"]["id"].as_str()));
-            ("model", said(reply, parts))
+            let mut said = said(reply, parts);
+            let is_its_own = parts.iter().any(|part| part["functionCall"].is_object());
+            if let Some(first) = said.iter_mut().find(|part| part["functionCall"].is_object() && !is_its_own) {
+                first["thoughtSignature"] = NO_SIGNATURE.into();
+            }
+            ("model", said)
         }
-        _ => return None,
-    })
+    }
 }
 
 /// The reply as it stands now, in the parts that it came in as far as they still hold.

@@ -1,48 +1,57 @@
 //! The wire formats. Each writes a request and folds the frames of a reply; none does I/O.
 
 mod anthropic;
+mod bedrock;
 mod chat_completions;
+mod ending;
 mod gemini;
 mod ollama;
+mod responses;
 mod transcript;
+mod turns;
 
-use crewcore::model::{Message, ModelReply, ModelRequest, TextStream};
+use crewcore::model::{ModelReply, TextStream};
+use crewcore::output::Usage;
 use crewcore::tools::{Image, ToolDefinition};
-use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 pub(crate) use anthropic::Anthropic;
+pub(crate) use bedrock::Bedrock;
 pub(crate) use chat_completions::ChatCompletions;
+pub(crate) use ending::Ending;
 pub(crate) use gemini::Gemini;
 pub(crate) use ollama::Ollama;
+pub(crate) use responses::Responses;
 pub(crate) use transcript::Transcript;
 
-use crate::settings::Settings;
+use crate::draft::Draft;
+
+/// The name of the body's field that holds the conversation, and its written messages.
+type Conversation<'t> = Option<(&'static str, &'t [Box<RawValue>])>;
 
 pub(crate) trait Wire: Default + Send {
-    fn tools(request: &ModelRequest) -> &[ToolDefinition] {
-        request.callable_tools()
-    }
+    /// The body's field that declares the tools.
+    const TOOLS: &str = "tools";
 
-    /// The body's `tools`.
     fn declare(tools: &[ToolDefinition]) -> Value;
 
-    /// The rest of the body.
-    fn body(settings: &Settings, request: &ModelRequest, transcript: &mut Transcript) -> impl Serialize;
+    /// The rest of the body, with the conversation unless that comes from [`Self::conversation`].
+    fn fields(draft: &Draft<'_>) -> Value;
 
-    fn read(&mut self, frame: &Value, stream: &TextStream<'_>);
+    /// For a format in which a new message leaves the earlier ones as they were written.
+    fn conversation<'t>(_: &Draft<'_>, _: &'t mut Transcript) -> Conversation<'t> {
+        None
+    }
+
+    /// What the request adds to the header `anthropic-beta`.
+    fn beta(_: &Draft<'_>) -> Option<&'static str> {
+        None
+    }
+
+    fn read(&mut self, frame: Value, stream: &TextStream<'_>);
 
     fn finish(self) -> (ModelReply, Ending);
-}
-
-/// How the provider said that a reply ended.
-#[derive(Default, PartialEq)]
-pub(crate) enum Ending {
-    #[default]
-    Unknown,
-    Complete,
-    OutputLimit,
-    Blocked(String),
 }
 
 /// An object without its null and empty fields, which providers refuse more often than absent ones.
@@ -75,11 +84,6 @@ fn append(object: &mut Value, key: &str, more: &str) {
     }
 }
 
-/// What `format` kept with a reply. Another provider's data, after a change of model, is of no use to it.
-fn kept<'a>(reply: &'a ModelReply, format: &str) -> &'a Value {
-    reply.provider_data.as_ref().map_or(&Value::Null, |data| &data[format])
-}
-
 /// Whether a reply's text is still what the model wrote. A hook may have changed it, or a secret been taken out.
 fn is_unchanged<'a>(reply: &ModelReply, pieces: impl Iterator<Item = &'a str>) -> bool {
     pieces.collect::<String>().trim() == reply.text.trim()
@@ -90,32 +94,21 @@ pub(crate) fn function_tool(tool: &ToolDefinition, parameters: Value) -> Value {
     json!({ "type": "function", "function": { "name": tool.name(), "description": tool.description(), "parameters": parameters } })
 }
 
-/// Each message, and after each run of tool results one that holds their images, for formats whose results cannot.
-fn with_images<'a, T>(
-    messages: &'a [Message],
-    mut write: impl FnMut(&'a Message) -> Option<T>,
-    write_images: impl Fn(Vec<&Image>) -> T,
-) -> Vec<T> {
-    let mut written = Vec::new();
-    for run in messages.chunk_by(|a, b| matches!((a, b), (Message::Tool(_), Message::Tool(_)))) {
-        written.extend(run.iter().filter_map(&mut write));
-        let images: Vec<_> = run.iter().flat_map(crate::images::of).collect();
-        written.extend((!images.is_empty()).then(|| write_images(images)));
-    }
-    written
+fn data_url(image: &Image) -> String {
+    format!("data:{};base64,{}", image.media_type(), image.base64())
 }
 
-/// Joins neighbouring turns of one role, for formats that want the roles to alternate.
-fn alternating(turns: impl Iterator<Item = (&'static str, Vec<Value>)>, parts_key: &str) -> Vec<Value> {
-    let mut joined: Vec<(&str, Vec<Value>)> = Vec::new();
-    for (role, parts) in turns {
-        match joined.last_mut() {
-            Some((last, so_far)) if *last == role => so_far.extend(parts),
-            _ => joined.push((role, parts)),
-        }
-    }
-    joined
-        .into_iter()
-        .map(|(role, parts)| Value::from_iter([("role", role.into()), (parts_key, Value::Array(parts))]))
-        .collect()
+/// Usage in either of OpenAI's formats, which differ in their names for the tokens read and written.
+fn openai_usage(usage: &Value, read: &str, written: &str) -> Usage {
+    let details = &usage[format!("{read}_details")];
+    let read = count(&usage[read]);
+    // Some servers count reasoning only in the total.
+    let written = count(&usage[written]).max(count(&usage["total_tokens"]).saturating_sub(read));
+    let cached = [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"]];
+    let mut counted = Usage::of_request(read, written);
+    counted.cached_prompt_tokens = cached.into_iter().map(count).max().unwrap_or_default();
+    counted.cache_write_tokens = count(&details["cache_write_tokens"]);
+    // OpenRouter says what it charged. With the user's own key there, that is only its fee.
+    counted.cost = usage["cost"].as_f64().filter(|cost| *cost >= 0.0 && usage["is_byok"] != true);
+    counted
 }

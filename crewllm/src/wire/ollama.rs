@@ -1,15 +1,15 @@
 //! Ollama's own chat API, which unlike its OpenAI-compatible one takes model options.
 
-use crewcore::model::{Message, ModelReply, ModelRequest, TextStream, ToolCall};
+use crewcore::model::{ModelReply, TextStream, ToolCall};
 use crewcore::output::Usage;
-use crewcore::prompts::IMAGES_FOLLOW;
+use crewcore::prompts::{BRIDGE, IMAGES_FOLLOW};
 use crewcore::tools::{Image, ToolDefinition};
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Ending, Transcript, Wire, compact, count, function_tool, items, kept, text, with_images};
+use super::turns::{Images, Turn};
+use super::{Conversation, Ending, Transcript, Wire, compact, count, function_tool, items, text};
+use crate::draft::Draft;
 use crate::schema;
-use crate::settings::Settings;
 
 const FORMAT: &str = "ollama";
 
@@ -25,18 +25,26 @@ impl Wire for Ollama {
         tools.iter().map(|tool| function_tool(tool, schema::flat_parameters(tool.parameters()))).collect()
     }
 
-    fn body(settings: &Settings, request: &ModelRequest, transcript: &mut Transcript) -> impl Serialize {
-        let options = json!({ "temperature": settings.temperature, "top_p": settings.top_p, "num_ctx": settings.context_window, "num_predict": settings.max_tokens(request) });
-        let rest = json!({
-            "model": settings.model,
-            "options": compact(options),
-            "format": request.output_schema,
-            "stream": true,
-        });
-        transcript.body(compact(rest), request, |messages| with_images(messages, message, images))
+    fn fields(draft: &Draft<'_>) -> Value {
+        compact(json!({
+            "model": draft.settings.model,
+            "options": compact(json!({
+                "temperature": draft.temperature,
+                "top_p": draft.top_p,
+                "num_ctx": draft.settings.context_window,
+                "num_predict": draft.max_tokens,
+            })),
+            "think": draft.reasoning_effort.map(|effort| if effort == "none" { json!(false) } else { json!(effort) }),
+            "format": draft.request.output_schema,
+            "stream": draft.is_streamed,
+        }))
     }
 
-    fn read(&mut self, frame: &Value, stream: &TextStream<'_>) {
+    fn conversation<'t>(draft: &Draft<'_>, transcript: &'t mut Transcript) -> Conversation<'t> {
+        Some(("messages", transcript.advance(&draft.request, Images::AfterResults, |turn| [message(draft, turn)])))
+    }
+
+    fn read(&mut self, frame: Value, stream: &TextStream<'_>) {
         let message = &frame["message"];
         self.reply.text.push_str(text(&message["content"]));
         stream.send(text(&message["content"]));
@@ -47,7 +55,8 @@ impl Wire for Ollama {
         }));
         if frame["done"] == true {
             self.reply.usage = Usage::of_request(count(&frame["prompt_eval_count"]), count(&frame["eval_count"]));
-            self.ending = if frame["done_reason"] == "length" { Ending::OutputLimit } else { Ending::Complete };
+            self.reply.model = frame["model"].as_str().map(str::to_owned);
+            self.ending = Ending::of(text(&frame["done_reason"]));
         }
     }
 
@@ -57,24 +66,23 @@ impl Wire for Ollama {
     }
 }
 
-fn message(message: &Message) -> Option<Value> {
-    Some(match message {
-        Message::User(text) => json!({ "role": "user", "content": text }),
-        Message::Tool(tool) => json!({ "role": "tool", "tool_name": tool.name, "content": tool.result.text() }),
-        Message::Assistant(reply) => {
+fn message(draft: &Draft<'_>, turn: Turn<'_>) -> Value {
+    match turn {
+        Turn::Bridge => json!({ "role": "assistant", "content": BRIDGE }),
+        Turn::User(text) => json!({ "role": "user", "content": text }),
+        Turn::Tool(tool) => json!({ "role": "tool", "tool_name": tool.name, "content": tool.result.text() }),
+        Turn::Assistant(reply) => {
             let calls = reply
                 .tool_calls
                 .iter()
                 .map(|call| json!({ "function": { "name": call.name, "arguments": call.arguments } }));
             let calls: Value = calls.collect();
             compact(
-                json!({ "role": "assistant", "content": reply.text, "thinking": kept(reply, FORMAT), "tool_calls": calls }),
+                json!({ "role": "assistant", "content": reply.text, "thinking": draft.kept(reply, FORMAT), "tool_calls": calls }),
             )
         }
-        _ => return None,
-    })
-}
-
-fn images(images: Vec<&Image>) -> Value {
-    json!({ "role": "user", "content": IMAGES_FOLLOW, "images": images.into_iter().map(Image::base64).collect::<Value>() })
+        Turn::Images(images) => {
+            json!({ "role": "user", "content": IMAGES_FOLLOW, "images": images.into_iter().map(Image::base64).collect::<Value>() })
+        }
+    }
 }

@@ -5,6 +5,9 @@ use serde::Serialize;
 use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::turns::{Images, Turn, turns};
+
+/// For a format whose conversation is a list of messages, with the system's first.
 #[derive(Default)]
 pub(crate) struct Transcript {
     system: String,
@@ -12,29 +15,23 @@ pub(crate) struct Transcript {
     written: Vec<Box<RawValue>>,
 }
 
-/// The body of a format whose conversation is a list of messages, with the system's first.
-#[derive(Serialize)]
-struct Body<'a, Rest> {
-    #[serde(flatten)]
-    rest: Rest,
-    messages: &'a [Box<RawValue>],
-}
-
 impl Transcript {
-    /// `rest`, with the request's messages. It starts again if they do not go on from the last request's.
-    pub(super) fn body<'a, T: Serialize, Rest: Serialize>(
+    /// The request's messages. It starts again if they do not go on from the last request's.
+    pub(super) fn advance<'r, Items: IntoIterator<Item: Serialize>>(
         &mut self,
-        rest: Rest,
-        request: &'a ModelRequest,
-        write: impl Fn(&'a [Message]) -> Vec<T>,
-    ) -> impl Serialize {
+        request: &'r ModelRequest,
+        images: Images,
+        write: impl Fn(Turn<'r>) -> Items,
+    ) -> &[Box<RawValue>] {
         if self.written.is_empty() || self.system != request.system || !request.messages.starts_with(&self.messages) {
-            let written = Vec::from_iter(to_raw_value(&json!({ "role": "system", "content": request.system })));
+            let system = to_raw_value(&json!({ "role": "system", "content": request.system }));
+            let written = Vec::from_iter(system.ok().filter(|_| !request.system.is_empty()));
             *self = Self { system: request.system.clone(), messages: Vec::new(), written };
         }
-        let new = &request.messages[self.messages.len()..];
-        self.written.extend(write(new).iter().flat_map(to_raw_value));
-        self.messages.extend_from_slice(new);
-        Body { rest, messages: &self.written }
+        let known = self.messages.len();
+        let items = turns(&request.messages, known, images).into_iter().flat_map(write);
+        self.written.extend(items.flat_map(|item| to_raw_value(&item)));
+        self.messages.extend_from_slice(&request.messages[known..]);
+        &self.written
     }
 }

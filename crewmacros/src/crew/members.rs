@@ -21,7 +21,7 @@ const MARKERS: &[(Kind, &str, &str, &[&str])] = &[
     (Kind::Agent, "agent", "(&self, agent: Agent) -> Agent", &[
         "role", "goal", "backstory", "llm", "mcps", "mcp_tools", "tools", "max_iter", "max_execution_time",
         "max_tokens", "inject_date", "date_format", "cache", "tool_search", "allow_delegation", "require_approval",
-        "max_rpm", "respect_context_window",
+        "max_rpm", "respect_context_window", "parallel_tool_calls", "use_system_prompt",
     ]),
     (Kind::Task, "task", "(&self, task: Task) -> Task", &[
         "description", "expected_output", "agent", "context", "tools", "output", "markdown", "output_file",

@@ -1,19 +1,25 @@
 //! What the two HTTP transports share: the user's headers on every request, and errors that say what to fix.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use crewcore::lock;
 use crewcore::plan::server;
 use crewcore::secrets::Secrets;
 use crewhttp::{Clients, Fault};
-use reqwest::header::{HeaderMap, WWW_AUTHENTICATE};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, WWW_AUTHENTICATE};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url};
+use rmcp::model::{ClientJsonRpcMessage, ClientNotification};
 use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 
+use super::written;
 use crate::auth::Auth;
 use crate::inbox::Inbox;
 use crate::trouble::Trouble;
+
+const FIRST_WAIT: Duration = Duration::from_millis(100);
+const LONGEST_WAIT: Duration = Duration::from_secs(4);
 
 /// The real URL stays here: rmcp, which logs what it holds, never sees it.
 #[derive(Clone)]
@@ -22,6 +28,8 @@ pub(crate) struct Remote {
     headers: HeaderMap,
     auth: Option<Arc<Auth>>,
     secrets: Arc<Secrets>,
+    /// How long a busy server is waited for while connecting.
+    connect_timeout: Duration,
     pub(super) url: Url,
     pub(super) inbox: Inbox,
 }
@@ -33,12 +41,14 @@ impl Remote {
         inbox: &Inbox,
         auth: Option<&Arc<Auth>>,
         secrets: &Secrets,
+        connect_timeout: Duration,
     ) -> Result<Self, RemoteError> {
         Ok(Self {
             client: clients.for_url(&target.url)?,
             headers: crewhttp::header_map(&target.headers).map_err(|name| RemoteError::BadHeader(name.to_owned()))?,
             auth: auth.cloned(),
             secrets: Arc::new(secrets.clone()),
+            connect_timeout,
             url: target.url.clone(),
             inbox: inbox.clone(),
         })
@@ -46,6 +56,42 @@ impl Remote {
 
     pub(super) fn request(&self, method: Method, url: &Url) -> RequestBuilder {
         self.client.request(method, url.clone()).headers(self.headers.clone())
+    }
+
+    /// A message that is part of connecting waits for a busy server. Any other is sent once.
+    pub(super) async fn post(
+        &self,
+        request: RequestBuilder,
+        message: &ClientJsonRpcMessage,
+    ) -> Result<Response, RemoteError> {
+        let request = request.header(CONTENT_TYPE, "application/json").body(written(message));
+        let is_part_of_connecting = match message {
+            ClientJsonRpcMessage::Request(sent) => {
+                ["initialize", "server/discover", "tools/list"].contains(&sent.request.method())
+            }
+            ClientJsonRpcMessage::Notification(sent) => {
+                matches!(sent.notification, ClientNotification::InitializedNotification(_))
+            }
+            _ => false,
+        };
+        if is_part_of_connecting { self.send_until_taken(request).await } else { self.send(request).await }
+    }
+
+    /// Sends a request again while the server is busy, for as long as a wait still fits in `connect_timeout`.
+    pub(super) async fn send_until_taken(&self, request: RequestBuilder) -> Result<Response, RemoteError> {
+        let began = Instant::now();
+        let mut backoff = FIRST_WAIT;
+        while let Some(copy) = request.try_clone() {
+            let outcome = self.send(copy).await;
+            let Err(RemoteError::Status { code: 429 | 502..=504, retry_after, .. }) = &outcome else { return outcome };
+            let wait = retry_after.unwrap_or_default().max(backoff);
+            if began.elapsed().saturating_add(wait).saturating_add(FIRST_WAIT) >= self.connect_timeout {
+                return outcome;
+            }
+            tokio::time::sleep(wait).await;
+            backoff = LONGEST_WAIT.min(backoff * 2);
+        }
+        self.send(request).await
     }
 
     /// Sends a request, and again if it was refused for a token that could be renewed. Any status but success is an error.
@@ -70,10 +116,11 @@ impl Remote {
         let challenges = response.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
         let (code, challenge) = (response.status().as_u16(), challenges.collect::<Vec<_>>().join(", "));
         let secrets = self.secrets.with(&lock(&self.inbox.tokens));
+        let retry_after = crewhttp::retry_after(response.headers());
         let (reason, body) = crewhttp::refusal_reason(response, &secrets).await;
         match self.auth.as_ref().and_then(|auth| auth.advice(code, &challenge)) {
             Some(fix) => Err(RemoteError::Unauthorized { explanation: explain_status(code, &reason, &fix), challenge }),
-            None => Err(RemoteError::Status { code, reason, body }),
+            None => Err(RemoteError::Status { code, reason, body, retry_after }),
         }
     }
 }
@@ -83,7 +130,7 @@ pub(crate) enum RemoteError {
     #[error("{}", explain_fault(.0))]
     Fault(#[from] Fault),
     #[error("{}", explain_status(*code, reason, fix_for(*code)))]
-    Status { code: u16, reason: String, body: serde_json::Value },
+    Status { code: u16, reason: String, body: serde_json::Value, retry_after: Option<Duration> },
     /// A token, or a wider one, may help.
     #[error("{explanation}")]
     Unauthorized { explanation: String, challenge: String },

@@ -10,6 +10,7 @@ use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 
 use super::events::{EVENT_STREAM, Events, events};
+use super::orphans::Orphans;
 use super::remote::{Remote, RemoteError};
 
 /// A server of this kind names its endpoint at once. A Streamable HTTP server may hold the stream open and say nothing.
@@ -20,12 +21,14 @@ pub(crate) struct Sse {
     remote: Remote,
     endpoint: Url,
     events: Events,
+    orphans: Orphans,
 }
 
 impl Sse {
     /// Opens the stream, and waits for the server to say where messages go.
     pub async fn open(remote: Remote) -> Result<Self, RemoteError> {
-        let response = remote.send(remote.request(Method::GET, &remote.url).header(ACCEPT, EVENT_STREAM)).await?;
+        let response =
+            remote.send_until_taken(remote.request(Method::GET, &remote.url).header(ACCEPT, EVENT_STREAM)).await?;
         if crewhttp::media_type(&response) != EVENT_STREAM {
             return Err(RemoteError::unexpected(&response));
         }
@@ -34,7 +37,12 @@ impl Sse {
             if event.event.as_deref() == Some("endpoint") {
                 let endpoint = remote.url.join(event.data.unwrap_or_default().trim()).ok();
                 let endpoint = endpoint.filter(|endpoint| endpoint.origin() == remote.url.origin());
-                return Ok(Self { endpoint: endpoint.ok_or(RemoteError::ForeignEndpoint)?, remote, events });
+                return Ok(Self {
+                    endpoint: endpoint.ok_or(RemoteError::ForeignEndpoint)?,
+                    remote,
+                    events,
+                    orphans: Orphans::default(),
+                });
             }
         }
         Err(RemoteError::NotMcp("a stream that names no endpoint".to_owned()))
@@ -48,17 +56,23 @@ impl Transport<RoleClient> for Sse {
         &mut self,
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = Result<(), RemoteError>> + Send + 'static {
-        let (remote, request) = (self.remote.clone(), self.remote.request(Method::POST, &self.endpoint).json(&message));
+        self.orphans.note_sent(&message);
+        let remote = self.remote.clone();
+        let request = remote.request(Method::POST, &self.endpoint);
         // A request has its caller's deadline. Anything else needs one, or a server could make them pile up.
         let request =
             if matches!(message, ClientJsonRpcMessage::Request(_)) { request } else { request.timeout(NOTICE_TIMEOUT) };
-        async move { remote.send(request).await.map(drop) }
+        async move { remote.post(request, &message).await.map(drop) }
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         loop {
+            if let Some(error) = self.orphans.adopted() {
+                return Some(error);
+            }
             let event = self.events.next().await?.ok()?;
-            if let Some(message) = event.data.and_then(|data| self.remote.inbox.read(&data)) {
+            let message = event.data.and_then(|data| self.remote.inbox.read(&data));
+            if let Some(message) = message.and_then(|message| self.orphans.sift(message)) {
                 return Some(message);
             }
         }

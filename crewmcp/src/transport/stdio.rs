@@ -13,6 +13,8 @@ use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::Mutex;
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
+use super::orphans::Orphans;
+use super::written;
 use crate::MAX_MESSAGE_BYTES;
 use crate::inbox::Inbox;
 use crate::process::Watch;
@@ -26,12 +28,19 @@ pub(crate) struct Stdio {
     lines: FramedRead<ChildStdout, AnyDelimiterCodec>,
     process: Watch,
     inbox: Inbox,
+    orphans: Orphans,
 }
 
 impl Stdio {
     pub fn new((input, output): (ChildStdin, ChildStdout), process: Watch, inbox: Inbox) -> Self {
         let codec = AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), MAX_MESSAGE_BYTES);
-        Self { input: Arc::new(Mutex::new(Some(input))), lines: FramedRead::new(output, codec), process, inbox }
+        Self {
+            input: Arc::new(Mutex::new(Some(input))),
+            lines: FramedRead::new(output, codec),
+            process,
+            inbox,
+            orphans: Orphans::default(),
+        }
     }
 }
 
@@ -40,11 +49,12 @@ impl Transport<RoleClient> for Stdio {
 
     fn send(&mut self, message: ClientJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let input = self.input.clone();
+        self.orphans.note_sent(&message);
         async move {
             if Arc::strong_count(&input) > MAX_UNREAD_MESSAGES {
                 return Err(io::Error::other("it has stopped reading its input"));
             }
-            let mut line = serde_json::to_vec(&message)?;
+            let mut line = written(&message);
             line.push(b'\n');
             let mut input = input.lock().await;
             let input = input.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
@@ -55,6 +65,9 @@ impl Transport<RoleClient> for Stdio {
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         loop {
+            if let Some(error) = self.orphans.adopted() {
+                return Some(error);
+            }
             let gone = async {
                 tokio::time::sleep(LIVENESS_INTERVAL).await;
                 self.process.exit(LIVENESS_INTERVAL).await;
@@ -73,7 +86,8 @@ impl Transport<RoleClient> for Stdio {
             let line = line.ok()?;
             let text = String::from_utf8_lossy(&line);
             // A byte-order mark, or a banner with no line break, may come before the message.
-            if let Some(message) = text.find('{').and_then(|start| self.inbox.read(&text[start..])) {
+            let message = text.find('{').and_then(|start| self.inbox.read(&text[start..]));
+            if let Some(message) = message.and_then(|message| self.orphans.sift(message)) {
                 return Some(message);
             }
         }

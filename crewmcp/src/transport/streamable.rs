@@ -54,7 +54,7 @@ impl StreamableHttpClient for Remote {
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, Error> {
         let request = self.in_session(Method::POST, session.as_deref(), headers);
-        let sent = self.send(request.header(ACCEPT, "application/json, text/event-stream").json(&message)).await;
+        let sent = self.post(request.header(ACCEPT, "application/json, text/event-stream"), &message).await;
         let id = if let ClientJsonRpcMessage::Request(request) = message { Some(request.id) } else { None };
         let (response, id) = match (sent, id) {
             (Err(error), _) if session.is_some() && means_session_is_lost(&error) => {
@@ -63,10 +63,13 @@ impl StreamableHttpClient for Remote {
                 return Err(Error::SessionExpired);
             }
             // From revision 2026-07-28 on, some protocol errors come with a status of their own.
-            (Err(RemoteError::Status { code: 400 | 404, body, .. }), Some(id)) if answers(&body, &id) => {
+            (Err(RemoteError::Status { code: 400 | 404, body, .. }), Some(id))
+                if answers(&body, &id, session.is_some()) =>
+            {
                 let message = self
                     .inbox
                     .read(&body.to_string())
+                    .map(|message| adopted(message, Some(&id)))
                     .unwrap_or_else(|| lost_reply(id, "it refused the request".into()));
                 return Ok(StreamableHttpPostResponse::Json(message, None));
             }
@@ -85,7 +88,7 @@ impl StreamableHttpClient for Remote {
         let body =
             crewhttp::read_body(response, MAX_MESSAGE_BYTES).await.map_err(|fault| Error::Client(fault.into()))?;
         let message = self.inbox.read(&String::from_utf8_lossy(&body)).ok_or(Error::Client(unexpected))?;
-        Ok(StreamableHttpPostResponse::Json(message, session))
+        Ok(StreamableHttpPostResponse::Json(adopted(message, Some(&id)), session))
     }
 
     async fn delete_session(
@@ -124,16 +127,29 @@ impl StreamableHttpClient for Remote {
 fn means_session_is_lost(error: &RemoteError) -> bool {
     match error {
         RemoteError::Status { code: 404, .. } => true,
-        RemoteError::Status { code: 400, reason, body } => {
-            body["id"].is_null()
+        RemoteError::Status { code: 400, reason, body, .. } => {
+            (body["id"].is_null() && !is_about_the_request(body))
                 || ["session", "not initialized"].iter().any(|word| reason.to_lowercase().contains(word))
         }
         _ => false,
     }
 }
 
-fn answers(body: &serde_json::Value, id: &RequestId) -> bool {
-    body["error"].is_object() && body["id"] == id.clone().into_json_value()
+/// Whether an error has a code of JSON-RPC's own, or of an application's. A lost session has -32000 or -32001.
+fn is_about_the_request(body: &serde_json::Value) -> bool {
+    body["error"]["code"].as_i64().is_some_and(|code| ![-32000, -32001].contains(&code))
+}
+
+fn answers(body: &serde_json::Value, id: &RequestId, is_in_session: bool) -> bool {
+    body["error"].is_object() && (body["id"] == id.clone().into_json_value() || (is_in_session && body["id"].is_null()))
+}
+
+/// An error with no id, in the response to a request, is about that request.
+fn adopted(mut message: ServerJsonRpcMessage, awaited: Option<&RequestId>) -> ServerJsonRpcMessage {
+    if let ServerJsonRpcMessage::Error(error) = &mut message {
+        error.id = error.id.take().or(awaited.cloned());
+    }
+    message
 }
 
 /// Passes a stream's messages through the inbox. If it ends before it answers `awaited` and cannot be resumed, that
@@ -151,6 +167,7 @@ fn mended(events: Events, inbox: Inbox, awaited: Option<RequestId>) -> Events {
             }
             Some(Ok(event)) => {
                 let message = event.data.as_deref().and_then(|data| inbox.read(data));
+                let message = message.map(|message| adopted(message, awaited.as_ref()));
                 is_resumable |= event.id.is_some();
                 awaited.take_if(|_| {
                     matches!(message, Some(ServerJsonRpcMessage::Response(_) | ServerJsonRpcMessage::Error(_)))
