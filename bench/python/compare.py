@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from chart import draw
-from trial import CREWAI_ADAPTER, CREWKIT, FLOOR, JOURNALLED, PEERS, RIG, TOOLS, Reading, Work, measure
+from trial import CREWAI_ADAPTER, CREWKIT, FLOOR, JOURNALLED, ON_RESPONSES, PEERS, RIG, TOOLS, Reading, Work, measure
 
 EVERYONE = [CREWKIT, JOURNALLED, *PEERS]
-IN_RUST = [CREWKIT, JOURNALLED, FLOOR, RIG]
+IN_RUST = [CREWKIT, JOURNALLED, ON_RESPONSES, FLOOR, RIG]
 Readings = dict[str, list[Reading]]
 
 
@@ -49,6 +49,9 @@ CONTESTS = {
     ),
     "step": Contest(
         Work(calls=100), EVERYONE, 31, [Column("One step, ms", lambda reading: reading.step * 1e3, is_charted=True)]
+    ),
+    "responses": Contest(
+        Work(calls=100), [CREWKIT, ON_RESPONSES], 31, [Column("One step, ms", lambda reading: reading.step * 1e3)]
     ),
     "filesystem": Contest(
         Work(tasks=3, calls=3, on_filesystem_server=True),

@@ -18,6 +18,7 @@ TARGET = HERE.parent.parent / "target"
 TOOLS = TARGET / "bench"
 
 CREWKIT, JOURNALLED, FLOOR, RIG = "crewkit", "crewkit, journal on", "Floor", "rig"
+ON_RESPONSES = "crewkit, on Responses"
 PYDANTIC_AI, CREWAI_ADAPTER, CREWAI_MCPS = "Pydantic AI", "CrewAI, adapter", "CrewAI, mcps"
 
 PEERS: dict[str, list[str | Path]] = {
@@ -86,12 +87,12 @@ def prepare_server(work: Work, folder: Path) -> list[str]:
     return ["sh", "-c", f"echo >> {shlex.quote(str(folder / 'starts'))}; exec {server}"]
 
 
-def prepare_crewkit(job: Job, folder: Path, is_journalled: bool) -> list[str | Path]:
+def prepare_crewkit(job: Job, folder: Path, contender: str) -> list[str | Path]:
     mcps = [{"command": job.server[0], "args": job.server[1:]}] if job.server else []
     agent = {"goal": GOAL, "backstory": BACKSTORY, "max_iter": job.max_turns, "mcps": mcps}
     task = {"description": DESCRIPTION, "expected_output": EXPECTED_OUTPUT}
     crew = {
-        "llm": "openai/scripted",
+        "llm": {"model": "openai/scripted", "api": "responses" if contender == ON_RESPONSES else "completions"},
         "agents": {f"agent{number}": {"role": f"{ROLE} {number}", **agent} for number in range(job.tasks)},
         "tasks": {f"task{number}": {"agent": f"agent{number}", **task} for number in range(job.tasks)},
     }
@@ -99,7 +100,7 @@ def prepare_crewkit(job: Job, folder: Path, is_journalled: bool) -> list[str | P
     (folder / "inputs.jsonl").write_text("{}\n" * job.crews)
     each = ["--each", "inputs.jsonl", "--concurrency", str(job.crews)] if job.crews > 1 else []
     program = os.environ.get("CREW", TARGET / "release/crew")
-    return [program, "run", "--json", "--quiet", *each, *([] if is_journalled else ["--no-journal"])]
+    return [program, "run", "--json", "--quiet", *each, *([] if contender == JOURNALLED else ["--no-journal"])]
 
 
 def measure(contender: str, work: Work, model: str) -> Reading:
@@ -110,7 +111,7 @@ def measure(contender: str, work: Work, model: str) -> Reading:
         if contender in PEERS:
             command = [*PEERS[contender], json.dumps(asdict(job))]
         else:
-            command = prepare_crewkit(job, folder, contender == JOURNALLED)
+            command = prepare_crewkit(job, folder, contender)
         ask(f"{model}/script", script(work, folder))
         environment = {"PATH": os.environ["PATH"], "HOME": name, "OPENAI_BASE_URL": job.base_url, **NO_TELEMETRY}
 

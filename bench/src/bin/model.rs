@@ -1,4 +1,4 @@
-//! A scripted Chat Completions server. It searches a request and does not parse it, so that it costs next to nothing.
+//! A scripted server of Chat Completions and Responses. It searches a request and does not parse it, so that it costs next to nothing.
 //!
 //! In each conversation it asks for the files `0.txt`, `1.txt` and so on, and then says `answer N;`, where N is one more
 //! than the last answer in the prompt. `PUT /script` sets how many, and `GET /tally` says what came since.
@@ -52,6 +52,7 @@ async fn main() -> anyhow::Result<()> {
     let begin = async |scene: Shared, Json(script)| *scene.lock().unwrap() = Scene { script, ..Scene::default() };
     let app = Router::new()
         .route("/v1/chat/completions", post(complete))
+        .route("/v1/responses", post(respond))
         .route("/script", put(begin))
         .route("/tally", get(async |scene: Shared| Json(scene.lock().unwrap().tally.clone())))
         .layer(DefaultBodyLimit::disable())
@@ -62,12 +63,33 @@ async fn main() -> anyhow::Result<()> {
     Ok(axum::serve(socket.listen(65_535)?.tap_io(|stream| stream.set_nodelay(true).unwrap()), app).await?)
 }
 
-async fn complete(scene: Shared, body: Bytes) -> impl IntoResponse {
-    let (message, delay) = scene.lock().unwrap().hear(&body);
+/// `result_mark` stands once in each result of a call.
+async fn next_message(scene: Shared, body: &[u8], result_mark: &[u8]) -> Value {
+    let (message, delay) = scene.lock().unwrap().hear(body, result_mark);
     if !delay.is_zero() {
         tokio::time::sleep(delay).await;
     }
     scene.lock().unwrap().tally.last_reply = now();
+    message
+}
+
+async fn respond(scene: Shared, body: Bytes) -> impl IntoResponse {
+    let message = next_message(scene, &body, br#""function_call_output""#).await;
+    let item = match message["tool_calls"].get(0) {
+        Some(call) => json!({
+            "type": "function_call", "call_id": call["id"],
+            "name": call["function"]["name"], "arguments": call["function"]["arguments"],
+        }),
+        None => json!({ "type": "message", "content": [{ "type": "output_text", "text": message["content"] }] }),
+    };
+    let usage = json!({ "input_tokens": 10, "output_tokens": 5, "total_tokens": 15 });
+    let done = json!({ "type": "response.output_item.done", "item": item });
+    let completed = json!({ "type": "response.completed", "response": { "output": [item], "usage": usage } });
+    ([(CONTENT_TYPE, "text/event-stream")], format!("data: {done}\n\ndata: {completed}\n\n"))
+}
+
+async fn complete(scene: Shared, body: Bytes) -> impl IntoResponse {
+    let message = next_message(scene, &body, br#""tool_call_id""#).await;
     let is_streamed = memmem::find(&body, br#""stream":true"#).is_some();
     let (object, key) = if is_streamed { ("chat.completion.chunk", "delta") } else { ("chat.completion", "message") };
     let finish_reason = if message["tool_calls"].is_null() { "stop" } else { "tool_calls" };
@@ -83,13 +105,13 @@ async fn complete(scene: Shared, body: Bytes) -> impl IntoResponse {
 }
 
 impl Scene {
-    fn hear(&mut self, body: &[u8]) -> (Value, Duration) {
+    fn hear(&mut self, body: &[u8], result_mark: &[u8]) -> (Value, Duration) {
         let Self { script, tally, tool_name } = self;
         (tally.requests, tally.bytes, tally.last_request) = (tally.requests + 1, tally.bytes + body.len(), now());
         if tally.requests == 1 {
             tally.first_request = tally.last_request;
         }
-        let done = memmem::find_iter(body, br#""tool_call_id""#).count();
+        let done = memmem::find_iter(body, result_mark).count();
         let has_result = |number| memmem::rfind(body, format!("contents of {number};").as_bytes()).is_some();
         tally.missing_results += usize::from(done > 0 && !has_result(done - 1));
         let message = if done < script.calls {
@@ -107,7 +129,7 @@ impl Scene {
 
 fn name_of(description: &str, body: &[u8]) -> Option<String> {
     let request: Value = serde_json::from_slice(body).ok()?;
-    let mut tools = request["tools"].as_array()?.iter().map(|tool| &tool["function"]);
+    let mut tools = request["tools"].as_array()?.iter().map(|tool| tool.get("function").unwrap_or(tool));
     let tool = tools.find(|tool| tool["description"].as_str().is_some_and(|text| text.contains(description)))?;
     Some(tool["name"].as_str()?.to_owned())
 }
