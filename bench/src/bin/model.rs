@@ -1,4 +1,5 @@
-//! A scripted server of Chat Completions and Responses. It searches a request and does not parse it, so that it costs next to nothing.
+//! A scripted server of Chat Completions and Responses. It searches a request and does not parse it, so that it costs
+//! next to nothing.
 //!
 //! In each conversation it asks for the files `0.txt`, `1.txt` and so on, and then says `answer N;`, where N is one more
 //! than the last answer in the prompt. `PUT /script` sets how many, and `GET /tally` says what came since.
