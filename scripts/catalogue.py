@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 CRATE = Path(__file__).resolve().parent.parent / "crewllm"
-SAME_NAMES = "anthropic azure cerebras dashscope deepinfra deepseek gemini groq mistral nvidia_nim openai".split()
-SAME_NAMES += "openrouter perplexity together_ai xai".split()
+SAME_NAMES = ["anthropic", "azure", "cerebras", "dashscope", "deepinfra", "deepseek", "gemini", "groq", "mistral"]
+SAME_NAMES += ["nvidia_nim", "openai", "openrouter", "perplexity", "together_ai", "xai"]
 # LiteLLM's name for a provider, and our prefix.
 PREFIXES = {name: name for name in SAME_NAMES} | {
     "bedrock": "bedrock",

@@ -155,7 +155,7 @@ fn a_replay_notices_a_hook_or_a_guardrail_that_now_does_something_else() {
     let recording = project.path().join("run.jsonl");
     let crew = |hooks: Suffix, feedback: &'static str| {
         let model = ScriptedModel::new().calls("db_get", json!({})).says("Far too long").says("Short");
-        let agent = worker().llm(model).mcp(&TestServer::new("db").answers("get", "Row"));
+        let agent = worker().llm(model).mcp(TestServer::new("db").answers("get", "Row"));
         let task =
             Task::new("Work.", "").guardrail_fn(move |draft| if draft.raw.len() < 6 { Ok(()) } else { Err(feedback) });
         Crew::builder().agent(agent).task(task).hooks(hooks).build().unwrap()

@@ -36,7 +36,7 @@ proptest! {
     #[test]
     fn any_text_ends_in_an_answer_or_a_failure_within_a_few_requests(pieces in vec(select(PIECES), 0..12)) {
         let model = (0..8).fold(ScriptedModel::new(), |model, _| model.says(pieces.concat()));
-        let agent = worker().llm(model.clone()).mcp(&TestServer::new("s").answers("it", "Fine"));
+        let agent = worker().llm(model.clone()).mcp(TestServer::new("s").answers("it", "Fine"));
 
         let _ = solo(agent).build().unwrap().kickoff(()).wait();
 
