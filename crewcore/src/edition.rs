@@ -4,7 +4,7 @@
 //! with the edition that was current when it arrived, and is always read by that edition's rules, as with Temporal's
 //! `patched`. A resumed run is therefore under today's rules from its first new reply on.
 //!
-//! To change what the loop does with a reply: raise [`Edition::CURRENT`], add a `Rule`, and ask for it in the loop.
+//! To change what the loop does with a reply: raise `Edition::CURRENT`, add a `Rule`, and ask for it in the loop.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
