@@ -111,3 +111,8 @@ pub(crate) fn unfenced(text: &str) -> &str {
     let inside = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
     inside.map_or(text, |inside| inside.trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == '_').trim())
 }
+
+/// Whether `text` starts and ends on different sides of a Markdown code fence.
+pub(crate) fn has_unpaired_fence(text: &str) -> bool {
+    text.matches("```").count() % 2 == 1
+}

@@ -1,6 +1,6 @@
 //! Thinking that an open model writes into its text. It is taken out before anything is shown, stored or acted on.
 
-use crate::text::unfenced;
+use crate::text::{has_unpaired_fence, unfenced};
 
 const TAGS: [(&str, &str); 7] = [
     ("<think>", "</think>"),
@@ -58,7 +58,7 @@ pub fn without_thinking(reply: &str) -> Spoken {
     let mut rest = reply;
     while let Some(at) = rest.find(TAG_STARTS) {
         let (before, from_tag) = rest.split_at(at);
-        is_in_fence ^= before.matches("```").count() % 2 == 1;
+        is_in_fence ^= has_unpaired_fence(before);
         spoken.text.push_str(before);
         let first_char = from_tag.ceil_char_boundary(1);
         let (tag, length) = tag_at(from_tag).map_or((None, first_char), |(tag, length)| (Some(tag), length));

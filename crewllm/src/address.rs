@@ -6,7 +6,7 @@ use crewcore::spec::{Address, LlmSpec};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
 
-use crate::providers::{Format, Provider};
+use crate::providers::{Format, Provider, is_hosted_by};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -92,8 +92,8 @@ pub(crate) struct Endpoint {
 impl Endpoint {
     /// Whether it is this provider's, by its prefix or by its address.
     pub fn is(&self, provider: &str) -> bool {
-        let is_at_its_address = || Provider::at(&self.base).is_some_and(|found| found.name() == provider);
-        if provider == "openai" { is_at_its_address() } else { self.provider.name() == provider || is_at_its_address() }
+        // The prefix `openai` stands for any compatible server.
+        (provider != "openai" && self.provider.name() == provider) || is_hosted_by(&self.base, provider)
     }
 
     /// A base that already ends in part of the provider's path is not given it twice.

@@ -15,7 +15,7 @@ use tokio::sync::OnceCell;
 
 use crate::adjustment::{self, Adjustments};
 use crate::body::BodyWriter;
-use crate::credentials::{Chain, open_chain};
+use crate::credentials::{Chain, Variables, open_chain};
 use crate::draft::{Draft, SOURCE};
 use crate::frames::{Closure, Frames};
 use crate::providers::Format;
@@ -135,8 +135,8 @@ impl HostedModel {
             let all = HeaderValue::try_from(own.into_iter().chain([beta]).collect::<Vec<_>>().join(","));
             all.into_iter().for_each(|all| drop(request.headers_mut().insert("anthropic-beta", all)));
         }
-        if self.settings.credentials.chain_variables.is_some() {
-            Box::pin(self.authorize(&mut request, &client, secrets)).await?;
+        if let Some(variables) = &self.settings.credentials.chain_variables {
+            Box::pin(self.authorize(&mut request, variables, &client, secrets)).await?;
         }
         let spare = request.try_clone();
         let response = match (client.execute(request).await, spare) {
@@ -150,9 +150,14 @@ impl HostedModel {
         }
     }
 
-    async fn authorize(&self, request: &mut Request, client: &Client, secrets: &mut Secrets) -> Result<(), ModelError> {
+    async fn authorize(
+        &self,
+        request: &mut Request,
+        variables: &Variables,
+        client: &Client,
+        secrets: &mut Secrets,
+    ) -> Result<(), ModelError> {
         let Settings { endpoint, credentials, .. } = &self.settings;
-        let Some(variables) = &credentials.chain_variables else { return Ok(()) };
         let authorized = match self.known.chain.get_or_try_init(|| open_chain(endpoint, variables, client)).await {
             Ok(chain) => chain.authorize(request).await,
             Err(error) => Err(error),

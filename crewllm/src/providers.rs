@@ -51,7 +51,7 @@ impl Provider {
     /// Only a cloud, and a provider's own hosted endpoint, are known to need a key.
     pub fn needs_key_at(&self, url: &Url) -> bool {
         let is_a_cloud = self.name() == "azure" || !self.region_variables.is_empty();
-        is_a_cloud || (url.scheme() == "https" && Self::at(url).is_some_and(|own| own.name() == self.name()))
+        is_a_cloud || (url.scheme() == "https" && is_hosted_by(url, self.name()))
     }
 
     fn named(prefix: &str) -> Option<&'static Self> {
@@ -67,13 +67,18 @@ impl Provider {
         let site_variables = [self.region_variables, self.project_variables].concat();
         let has_a_site =
             environment.first(&site_variables).is_some() && !url.path().trim_end_matches('/').ends_with("/v1");
-        Self::at(url).is_some_and(|own| own.name() == self.name())
+        is_hosted_by(url, self.name())
             || (is_at_a_cloud && !self.region_variables.is_empty())
             || environment.first(self.key_variables).is_some()
             || has_a_site
             || spec.region.is_some()
             || spec.project.is_some()
     }
+}
+
+/// Whether `url` is the own hosted endpoint of the provider with this name.
+pub(crate) fn is_hosted_by(url: &Url, provider: &str) -> bool {
+    Provider::at(url).is_some_and(|found| found.name() == provider)
 }
 
 const fn compatible(

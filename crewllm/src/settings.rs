@@ -13,7 +13,7 @@ use crate::address::{self, Endpoint, Site};
 use crate::catalogue::{self, Entry};
 use crate::credentials::Credentials;
 use crate::families;
-use crate::providers::{Format, Provider, route};
+use crate::providers::{Format, Provider, is_hosted_by, route};
 
 /// Ollama cuts a prompt that outgrows its small default window without a word, so it is always told one.
 const OLLAMA_WINDOW: u32 = 16_384;
@@ -124,7 +124,7 @@ fn format_of(
         expander.problems.extend(api.map(|_| place.warning(fault, "remove it")));
         return if provider.is_vertex() && families::is_claude(model) { Format::Anthropic } else { provider.format };
     }
-    let is_at_openai = Provider::at(base).is_some_and(|found| found.name() == "openai");
+    let is_at_openai = is_hosted_by(base, "openai");
     let names_chat = base.path().trim_end_matches('/').ends_with("/chat/completions");
     match api {
         Some(Api::Responses) => Format::Responses,

@@ -4,7 +4,7 @@
 
 use super::written_calls;
 use crate::model::{Message, ModelReply, ModelRequest};
-use crate::text::head;
+use crate::text::{has_unpaired_fence, head};
 use crate::tools::ToolDefinition;
 
 /// An answer that is longer than this has done more than announce something.
@@ -89,7 +89,7 @@ fn holds_a_call(text: &str, request: &ModelRequest) -> bool {
     let names = || request.tools.iter().map(ToolDefinition::name);
     if let Some(at) = written_calls::first_marker(text) {
         let (before, call) = text.split_at(at);
-        let is_an_example = before.matches("```").count() % 2 == 1 && !names().any(|name| call.contains(name));
+        let is_an_example = has_unpaired_fence(before) && !names().any(|name| call.contains(name));
         return !is_an_example && !is_quoted(call, request) && serde_json::from_str::<serde_json::Value>(text).is_err();
     }
     let is_a_call = |line: &str| {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::json;
 use crate::model::ToolCall;
-use crate::text::unfenced;
+use crate::text::{has_unpaired_fence, unfenced};
 use crate::tools::ToolDefinition;
 
 const OPENING_TAG: &str = "<tool_call>";
@@ -52,7 +52,7 @@ pub(super) fn in_whole(text: &str, tools: &[ToolDefinition]) -> Option<Vec<ToolC
 /// Whatever follows them is dropped: the model has not seen their results, so it can only have made those up.
 pub(super) fn after_text<'a>(text: &'a str, tools: &[ToolDefinition]) -> Option<(&'a str, Vec<ToolCall>)> {
     let (before, mut rest) = text.split_at(first_marker(text)?);
-    if before.matches("```").count() % 2 == 1 {
+    if has_unpaired_fence(before) {
         return None;
     }
     let mut calls = Vec::new();
