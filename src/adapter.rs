@@ -7,15 +7,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use crewcore::context::{RunContext, host_of};
+use crewcore::base::problem::fail_on_errors;
+use crewcore::base::secrets::Secrets;
 use crewcore::plan::expand::Expander;
 use crewcore::plan::server::Server;
-use crewcore::plan::{Source, check_server};
-use crewcore::problem::verdict;
-use crewcore::report::{Listener, Report};
-use crewcore::secrets::Secrets;
-use crewcore::spec::Seconds;
-use crewcore::tools::{Connector, OfferedTool, ToolResult, scrub_result};
+use crewcore::plan::{Connector, OfferedTool, Source, check_server};
+use crewcore::values::context::{RunContext, host_of};
+use crewcore::values::report::{Listener, Report};
+use crewcore::values::seconds::Seconds;
+use crewcore::values::tools::{ToolResult, scrub_result};
 use crewhttp::Clients;
 use crewmcp::{Adapter, Browser, Hub};
 use futures::FutureExt;
@@ -196,10 +196,10 @@ impl McpAdapterBuilder {
             ..Folder::open(self.dir.as_deref(), &mut problems)
         };
         Source::name_all(&mut self.sources, &mut problems);
-        let mut warnings = verdict(problems)?;
+        let mut warnings = fail_on_errors(problems)?;
         let mut expander = Expander::new(&folder.environment);
         let mut servers = expand_servers(&self.sources, &(0..self.sources.len()).collect(), &mut expander, &folder);
-        warnings.extend(verdict(expander.problems)?);
+        warnings.extend(fail_on_errors(expander.problems)?);
         for (index, server) in &mut servers {
             let Some(spec) = self.sources[*index].server() else { continue };
             server.connect_timeout =

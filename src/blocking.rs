@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use crewcore::problem::{Place, Problem};
+use crewcore::base::problem::{Place, Problem};
 use tokio::runtime::{Builder, Handle, Runtime};
 
 /// It is kept between calls, because connections that outlive a kickoff belong to it.

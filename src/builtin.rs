@@ -12,7 +12,8 @@ use std::num::NonZeroU32;
 use std::path::Path;
 use std::time::Duration;
 
-use crewcore::spec::{Builtin, FetchSpec, FilesSpec, Seconds};
+use crewcore::spec::{Builtin, FetchSpec, FilesSpec};
+use crewcore::values::seconds::Seconds;
 
 use crate::ToolRef;
 

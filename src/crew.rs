@@ -5,11 +5,11 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use crewcore::context::States;
+use crewcore::base::problem::{Place, Problem};
 use crewcore::load::find_project;
 use crewcore::plan::Wiring;
-use crewcore::problem::{Place, Problem};
 use crewcore::spec::CrewSpec;
+use crewcore::values::context::States;
 use serde::Serialize;
 
 use crate::folder::Folder;

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use crewcore::failure::Failure;
-use crewcore::output::{CrewOutput, ParseError};
-use crewcore::problem::{ConfigError, Problem};
+use crewcore::base::problem::{ConfigError, Problem};
+use crewcore::values::failure::Failure;
+use crewcore::values::output::{CrewOutput, ParseError};
 
 /// A result whose error is, by default, crewkit's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

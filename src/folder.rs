@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use crewcore::base::problem::Problem;
+use crewcore::base::vars::Environment;
 use crewcore::load::dotenv;
-use crewcore::problem::Problem;
-use crewcore::vars::Environment;
 
 use crate::pinning::Pinning;
 

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use crewcore::BoxError;
-use crewcore::context::RunContext;
-use crewcore::effects::{Hook, TaskBrief};
-use crewcore::failure::{Failure, refusal};
-use crewcore::guard::guarded;
-use crewcore::model::{ModelReply, ModelRequest, ToolCall};
-use crewcore::output::CrewOutput;
-use crewcore::tools::ToolResult;
+use crewcore::base::panics::catch_panic;
+use crewcore::step::effects::Hook;
+use crewcore::values::context::RunContext;
+use crewcore::values::failure::{Failure, refusal};
+use crewcore::values::model::{ModelReply, ModelRequest, ToolCall};
+use crewcore::values::output::CrewOutput;
+use crewcore::values::scope::TaskBrief;
+use crewcore::values::tools::ToolResult;
 use serde_json::Value;
 
 use crate::Inputs;
@@ -120,5 +121,5 @@ pub(crate) async fn after_kickoff(
 }
 
 async fn consent(hook: impl Future<Output = HookResult>) -> Result<(), String> {
-    guarded(hook).await?.map_err(|refusal| refusal.to_string())
+    catch_panic(hook).await?.map_err(|refusal| refusal.to_string())
 }

@@ -1,4 +1,4 @@
-use crewcore::problem::{Place, Problem};
+use crewcore::base::problem::{Place, Problem};
 use serde::Serialize;
 use serde_json::{Map, Value};
 

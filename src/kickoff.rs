@@ -6,9 +6,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use crewcore::event::Event;
-use crewcore::output::CrewOutput;
-use crewcore::problem::{Place, Problem};
+use crewcore::base::problem::{Place, Problem};
+use crewcore::values::event::Event;
+use crewcore::values::output::CrewOutput;
 use futures::future::{BoxFuture, MaybeDone, maybe_done};
 use futures::{FutureExt, Stream, StreamExt};
 use tokio::sync::mpsc;

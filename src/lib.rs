@@ -37,21 +37,25 @@ mod tools;
 /// Lets [`Model`], [`Toolset`], [`Hooks`], [`Person`] and [`Journal`] be implemented with `async fn`.
 pub use async_trait::async_trait;
 pub use crewcore::BoxError;
-pub use crewcore::context::{RunContext, State};
-pub use crewcore::effects::TaskBrief;
-pub use crewcore::event::Event;
-pub use crewcore::failure::Failure;
-pub use crewcore::journal::{Journal, Question, QuestionKind, RunLog};
-pub use crewcore::ledger::{SourceRecord, SourceStatus};
-pub use crewcore::model::{
+pub use crewcore::base::problem::{ConfigError, Problem};
+pub use crewcore::spec::{Api, Process};
+pub use crewcore::values::condition::ConditionContext;
+pub use crewcore::values::context::{RunContext, State};
+pub use crewcore::values::elicitation::{Elicitation, ElicitationReply};
+pub use crewcore::values::event::Event;
+pub use crewcore::values::failure::Failure;
+pub use crewcore::values::journal::{Journal, RunLog};
+pub use crewcore::values::model::{
     Message, Model, ModelError, ModelErrorKind, ModelReply, ModelRequest, TextStream, ToolCall, ToolMessage,
 };
-pub use crewcore::output::{CrewOutput, ParseError, Status, TaskOutput, ToolCallRecord, Usage};
-pub use crewcore::person::{Approval, Elicitation, ElicitationReply, Person, Review, SignIn};
-pub use crewcore::plan::ConditionContext;
-pub use crewcore::problem::{ConfigError, Problem};
-pub use crewcore::spec::{Api, Process};
-pub use crewcore::tools::{FilterContext, Image, ToolDefinition, ToolResult, Toolset};
+pub use crewcore::values::output::{CrewOutput, ParseError, Status, TaskOutput, ToolCallRecord};
+pub use crewcore::values::person::{Person, SignIn};
+pub use crewcore::values::question::{Approval, Question, QuestionKind, Review};
+pub use crewcore::values::scope::TaskBrief;
+pub use crewcore::values::source::{SourceRecord, SourceStatus};
+pub use crewcore::values::tools::{FilterContext, Image, ToolDefinition, ToolResult};
+pub use crewcore::values::toolset::Toolset;
+pub use crewcore::values::usage::Usage;
 #[doc(no_inline)]
 pub use {schemars, serde, serde_json};
 

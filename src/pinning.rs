@@ -4,16 +4,15 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use crewcore::base::problem::{Place, Problem, fail_on_errors};
+use crewcore::base::secrets::Secrets;
 use crewcore::load::{read_text_within, shown};
-use crewcore::lockfile::{FILE_NAME, Lockfile, MAX_BYTES, Pins};
-use crewcore::plan::Wiring;
 use crewcore::plan::expand::Expander;
-use crewcore::problem::{Place, Problem, verdict};
+use crewcore::plan::{Listing, Offer, Wiring, hidden_text_warning};
 use crewcore::prompts::resource_tools;
-use crewcore::report::Report;
 use crewcore::run::join_in_order;
-use crewcore::secrets::Secrets;
-use crewcore::tools::{Listing, Offer, hidden_text_warning};
+use crewcore::values::lockfile::{FILE_NAME, Lockfile, MAX_BYTES, Pins};
+use crewcore::values::report::Report;
 
 use crate::local::{Toolbox, expand_servers, output_file};
 use crate::{Crew, Error, Result};
@@ -104,7 +103,7 @@ impl Crew {
         let indexes: BTreeSet<_> = crew.wiring.distinct_servers().collect();
         let mut expander = Expander::new(&crew.folder.environment);
         let mut servers = expand_servers(sources, &indexes, &mut expander, &crew.folder);
-        let warnings = verdict(expander.problems)?.iter().map(ToString::to_string).collect();
+        let warnings = fail_on_errors(expander.problems)?.iter().map(ToString::to_string).collect();
         let mut pinned = LockedTools { servers: Vec::new(), warnings };
         for (_, server) in &mut servers {
             (server.pins, server.required, server.offers_resources, server.shared) = (None, true, false, false);

@@ -5,11 +5,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use crewcore::BoxError;
-use crewcore::event::Event;
-use crewcore::model::Model;
-use crewcore::problem::{Located, Problem};
-use crewcore::report::Listener;
+use crewcore::base::problem::{Located, Problem};
 use crewcore::spec::LlmSpec;
+use crewcore::values::event::Event;
+use crewcore::values::model::Model;
+use crewcore::values::report::Listener;
 use crewhttp::{Clients, Traceparent};
 use crewllm::{HostedModels, LoadedModels};
 use crewmcp::{Browser, Hub};

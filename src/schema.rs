@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crewcore::guard::guarded_now;
-use crewcore::problem::Problem;
+use crewcore::base::panics::catch_panic_now;
+use crewcore::base::problem::Problem;
+use crewcore::base::text::excerpt;
 use crewcore::spec::{CrewSpec, OutputSchema, TypeCheck};
-use crewcore::text::excerpt;
-use crewcore::tools::typed::{read, schema_of};
+use crewcore::values::tools::typed::{read, schema_of};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -63,11 +63,11 @@ impl Validator {
             let value = excerpt(&error.instance().to_string(), 60);
             format!("{}{}", excerpt(&error.masked_with(value).to_string(), 300), at(&error))
         };
-        let rounded = crewcore::json::rounded(answer);
+        let rounded = crewcore::base::json::rounded(answer);
         let violations: Vec<_> = self.schema.iter_errors(&rounded).take(VIOLATIONS_SHOWN).map(describe).collect();
         match &self.check {
             _ if !violations.is_empty() => Err(violations.join("; ")),
-            Some(check) => guarded_now(|| check(answer))?,
+            Some(check) => catch_panic_now(|| check(answer))?,
             None => Ok(()),
         }
     }

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use crewcore::BoxError;
-use crewcore::context::{RunContext, StateKey};
-use crewcore::guard::guarded;
+use crewcore::base::panics::catch_panic;
 use crewcore::spec::{AgentFn, Code, ServerSpec, ToolCode};
-use crewcore::tools::typed::{read, schema_of};
-use crewcore::tools::{ToolDefinition, ToolResult, Toolset};
+use crewcore::values::context::{RunContext, StateKey};
+use crewcore::values::tools::typed::{read, schema_of};
+use crewcore::values::tools::{ToolDefinition, ToolResult};
+use crewcore::values::toolset::Toolset;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use schemars::JsonSchema;
@@ -147,7 +148,7 @@ impl Tool {
     }
 
     async fn run(&self, arguments: Value, context: &RunContext) -> ToolResult {
-        guarded(async { (self.handler)(arguments, context.clone()).await }).await.unwrap_or_else(ToolResult::error)
+        catch_panic(async { (self.handler)(arguments, context.clone()).await }).await.unwrap_or_else(ToolResult::error)
     }
 
     pub(crate) fn into_code(self) -> Code<ToolCode> {

@@ -1,7 +1,7 @@
 use std::ops::Deref;
 
+use crewcore::base::text::{nearest, quoted};
 use crewcore::spec::NameLists;
-use crewcore::text::{nearest, quoted};
 
 use crate::{Error, Result, Tool};
 

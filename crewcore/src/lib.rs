@@ -2,39 +2,17 @@
 //!
 //! This crate is one of crewkit's insides and may change in any release. Depend on `crewkit`.
 //!
-//! Data goes one way: [`load`] or a builder makes a [`spec::CrewSpec`]; [`plan`] checks it and fills in the
-//! inputs; [`run`] drives the plan through [`effects::Effects`]; [`report`] folds the events into the output.
+//! Its modules are layers, and each imports only those before it: [`base`], [`values`], [`spec`], [`load`],
+//! [`prompts`], [`plan`], [`step`] and [`run`].
 
-pub mod authored;
-pub mod context;
-pub mod edition;
-pub mod effects;
-pub mod event;
-pub mod failure;
-pub mod guard;
-pub mod host;
-pub mod journal;
-pub mod json;
-pub mod ledger;
+pub mod base;
 pub mod load;
-pub mod lockfile;
-pub mod meter;
-pub mod model;
-pub mod output;
-pub mod person;
 pub mod plan;
-pub mod problem;
 pub mod prompts;
-mod ranking;
-pub mod report;
 pub mod run;
-pub mod secrets;
-pub mod spans;
 pub mod spec;
-pub mod text;
-pub mod thinking;
-pub mod tools;
-pub mod vars;
+pub mod step;
+pub mod values;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

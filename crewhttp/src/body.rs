@@ -1,8 +1,8 @@
 use std::io;
 use std::time::Duration;
 
-use crewcore::secrets::Secrets;
-use crewcore::text::{causes, excerpt, root_cause};
+use crewcore::base::secrets::Secrets;
+use crewcore::base::text::{causes, excerpt, root_cause};
 use futures::StreamExt;
 use reqwest::Response;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};

@@ -30,7 +30,7 @@ impl Clients {
 
     pub fn traceparent(&self) -> Option<String> {
         let give = self.traceparent.as_ref()?;
-        crewcore::guard::guarded_now(|| give()).ok()?.filter(|text| HeaderValue::try_from(text).is_ok())
+        crewcore::base::panics::catch_panic_now(|| give()).ok()?.filter(|text| HeaderValue::try_from(text).is_ok())
     }
 
     pub fn for_url(&self, url: &Url) -> Result<Client, Fault> {

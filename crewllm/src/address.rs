@@ -1,7 +1,7 @@
 //! Where a model's requests go.
 
+use crewcore::base::problem::{Located, Place};
 use crewcore::plan::expand::Expander;
-use crewcore::problem::{Located, Place};
 use crewcore::spec::{Address, LlmSpec};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crewcore::model::Message;
+use crewcore::values::model::Message;
 
 use crate::draft::Draft;
 use crate::images;

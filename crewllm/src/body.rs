@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use crewcore::json;
-use crewcore::tools::ToolDefinition;
+use crewcore::base::json;
+use crewcore::values::tools::ToolDefinition;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};

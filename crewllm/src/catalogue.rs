@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use crewcore::output::Usage;
 use crewcore::spec::Price;
+use crewcore::values::usage::Usage;
 use jiff::civil::Date;
 
 const TABLE: &str = include_str!("catalogue.tsv");

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use crewcore::model::{Message, ModelReply, ModelRequest};
+use crewcore::base::text::head;
 use crewcore::prompts;
-use crewcore::text::head;
-use crewcore::tools::ToolDefinition;
+use crewcore::values::model::{Message, ModelReply, ModelRequest};
+use crewcore::values::tools::ToolDefinition;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 

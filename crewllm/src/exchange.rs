@@ -4,10 +4,12 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use crewcore::base::secrets::Secrets;
+use crewcore::base::text::{causes, excerpt};
 use crewcore::lock;
-use crewcore::model::{Model, ModelError, ModelErrorKind, ModelReply, ModelRequest, TextStream, refuse_call, warn};
-use crewcore::secrets::Secrets;
-use crewcore::text::{causes, excerpt};
+use crewcore::values::model::{
+    Model, ModelError, ModelErrorKind, ModelReply, ModelRequest, TextStream, refuse_call, warn,
+};
 use crewhttp::{Clients, Fault, Obstacle};
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::{Client, Request, Response};

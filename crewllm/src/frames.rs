@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
-use crewcore::json;
+use crewcore::base::json;
 use crewhttp::{Fault, media_type};
 use reqwest::Response;
 use serde_json::{Value, json};

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use crewcore::model::{Message, ModelRequest};
-use crewcore::tools::{Image, ToolResult};
+use crewcore::values::model::{Message, ModelRequest};
+use crewcore::values::tools::{Image, ToolResult};
 
 /// What every provider takes.
 const MEDIA_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];

@@ -29,11 +29,11 @@ mod wire;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use crewcore::base::problem::Located;
 use crewcore::lock;
-use crewcore::model::Model;
 use crewcore::plan::expand::Expander;
-use crewcore::problem::Located;
 use crewcore::spec::LlmSpec;
+use crewcore::values::model::Model;
 use crewhttp::Clients;
 use url::Url;
 

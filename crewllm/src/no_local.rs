@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crewcore::model::Model;
+use crewcore::base::problem::Located;
 use crewcore::plan::expand::Expander;
-use crewcore::problem::Located;
 use crewcore::spec::LlmSpec;
+use crewcore::values::model::Model;
 
 #[derive(Default)]
 #[non_exhaustive]

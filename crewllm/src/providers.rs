@@ -1,9 +1,9 @@
 //! The providers that a model's prefix can name.
 
-use crewcore::problem::{Place, Problem};
+use crewcore::base::problem::{Place, Problem};
+use crewcore::base::text::suggest;
+use crewcore::base::vars::Environment;
 use crewcore::spec::LlmSpec;
-use crewcore::text::suggest;
-use crewcore::vars::Environment;
 use url::Url;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crewcore::model::{ModelError, ModelErrorKind, ModelRequest};
-use crewcore::secrets::Secrets;
-use crewcore::text::excerpt;
+use crewcore::base::secrets::Secrets;
+use crewcore::base::text::excerpt;
+use crewcore::values::model::{ModelError, ModelErrorKind, ModelRequest};
 use reqwest::Response;
 use reqwest::header::HeaderMap;
 use serde_json::Value;

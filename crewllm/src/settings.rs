@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use crewcore::base::problem::{Located, Place};
+use crewcore::base::secrets::Secrets;
 use crewcore::plan::expand::Expander;
-use crewcore::problem::{Located, Place};
-use crewcore::secrets::Secrets;
 use crewcore::spec::{Api, LlmSpec};
 use serde_json::{Map, Value};
 use url::Url;

@@ -1,6 +1,6 @@
 //! The `key = value` list of an attribute.
 
-use crewcore::text::suggest;
+use crewcore::base::text::suggest;
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::{Error, Expr, ExprLit, Ident, Lit, Result, Token, parse_quote};

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use async_trait::async_trait;
-use crewcore::context::RunContext;
-use crewcore::failure::Failure;
 use crewcore::lock;
+use crewcore::plan::Connector;
 use crewcore::plan::server::{Server, ServerKey};
-use crewcore::report::Report;
 use crewcore::run::join_in_order;
 use crewcore::spec::Material;
-use crewcore::tools::{Connector, ToolResult, Toolset};
+use crewcore::values::context::RunContext;
+use crewcore::values::failure::Failure;
+use crewcore::values::report::Report;
+use crewcore::values::tools::ToolResult;
+use crewcore::values::toolset::Toolset;
 
 use crate::Hub;
 use crate::connection::Connection;
@@ -72,7 +74,7 @@ impl Connector for Adapter {
         }
     }
 
-    fn verdict(&self) -> Result<(), Failure> {
+    fn check_pins(&self) -> Result<(), Failure> {
         lock(&self.links).values().find_map(|link| link.violation.get().cloned()).map_or(Ok(()), Err)
     }
 

@@ -1,10 +1,10 @@
 //! What a server may ask of us: our roots, an answer from a person, or a reply from the model.
 
-use crewcore::context::{RunContext, host_of};
-use crewcore::model::{Message, ModelReply, ModelRequest};
-use crewcore::person::{ElicitationReply, elicitation};
 use crewcore::prompts;
 use crewcore::spec::Terms;
+use crewcore::values::context::{RunContext, host_of};
+use crewcore::values::elicitation::{ElicitationReply, elicitation};
+use crewcore::values::model::{Message, ModelReply, ModelRequest};
 use rmcp::ErrorData;
 use rmcp::model::ErrorCode;
 use serde_json::{Value, json};

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use crewcore::lock;
 use crewcore::plan::server::Server;
-use crewcore::report::Report;
-use crewcore::tools::ToolDefinition;
+use crewcore::values::report::Report;
+use crewcore::values::tools::ToolDefinition;
 use tokio::time::Instant;
 use tracing::Instrument;
 

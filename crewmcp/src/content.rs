@@ -1,7 +1,8 @@
 //! What a server returned, as text for a model.
 
-use crewcore::tools::{Image, ToolResult};
-use crewcore::{json, prompts};
+use crewcore::base::json;
+use crewcore::prompts;
+use crewcore::values::tools::{Image, ToolResult};
 use rmcp::ErrorData;
 use serde_json::Value;
 

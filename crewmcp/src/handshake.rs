@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crewcore::base::secrets::Secrets;
+use crewcore::base::text::excerpt;
 use crewcore::plan::server::{self, Server, Target};
-use crewcore::secrets::Secrets;
 use crewcore::spec::Transport;
-use crewcore::text::excerpt;
 use rmcp::RoleClient;
 use rmcp::model::ProtocolVersion;
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt};

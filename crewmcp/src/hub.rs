@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use crewcore::lock;
 use crewcore::plan::server::{Server, ServerKey};
 use crewcore::run::join_in_order;
-use crewcore::tools::ToolDefinition;
+use crewcore::values::tools::ToolDefinition;
 use crewhttp::Clients;
 
 use crate::Browser;

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crewcore::secrets::Secrets;
-use crewcore::{json, lock};
+use crewcore::base::json;
+use crewcore::base::secrets::Secrets;
+use crewcore::lock;
 use rmcp::ErrorData;
 use rmcp::model::{CustomResult, ErrorCode, RequestId, ServerJsonRpcMessage, ServerResult, Tool};
 use serde::Deserialize;

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crewcore::context::RunContext;
 use crewcore::plan::server::Server;
-use crewcore::tools::ToolDefinition;
+use crewcore::values::context::RunContext;
+use crewcore::values::tools::ToolDefinition;
 use rmcp::model::ErrorCode;
 use serde_json::{Map, Value};
 

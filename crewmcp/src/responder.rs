@@ -1,7 +1,7 @@
 //! Our side of a session, as rmcp sees it. Before revision 2026-07-28, a server's requests arrive here.
 
-use crewcore::context::RunContext;
 use crewcore::spec::Terms;
+use crewcore::values::context::RunContext;
 use rmcp::model::{
     ClientConfig, ClientResult, CustomResult, Implementation, ProtocolVersion, ServerNotification, ServerRequest,
 };

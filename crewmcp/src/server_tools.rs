@@ -3,15 +3,17 @@
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use crewcore::context::RunContext;
-use crewcore::failure::{Failure, server_unavailable, tools_changed};
-use crewcore::lockfile::Pins;
 use crewcore::plan::server::Server;
 use crewcore::prompts::{self, LIST_RESOURCES, READ_RESOURCE};
-use crewcore::report::Report;
 use crewcore::spec::{Material, Transport};
-use crewcore::tools::{ToolDefinition, ToolResult, Toolset};
-use crewcore::{BoxError, lock, spans};
+use crewcore::values::context::RunContext;
+use crewcore::values::failure::{Failure, server_unavailable, tools_changed};
+use crewcore::values::lockfile::Pins;
+use crewcore::values::report::Report;
+use crewcore::values::spans;
+use crewcore::values::tools::{ToolDefinition, ToolResult};
+use crewcore::values::toolset::Toolset;
+use crewcore::{BoxError, lock};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 use tracing::Instrument;

@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crewcore::context::{Depth, RunContext, host_of};
 use crewcore::lock;
 use crewcore::plan::server::Server;
 use crewcore::spec::Transport;
+use crewcore::values::context::{Depth, RunContext, host_of};
 use futures::FutureExt;
 use rmcp::model::{
     CancelledNotificationParam, ClientRequest, CustomRequest, ProtocolVersion, RequestId, ServerResult,

@@ -5,8 +5,8 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
+use crewcore::base::text::head;
 use crewcore::lock;
-use crewcore::text::head;
 use rmcp::ErrorData;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};

@@ -1,6 +1,6 @@
 //! Why a request to a server gave no result.
 
-use crewcore::text::excerpt;
+use crewcore::base::text::excerpt;
 use rmcp::ErrorData;
 
 #[derive(Debug, Clone, thiserror::Error)]

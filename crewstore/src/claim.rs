@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crewcore::text::digest;
+use crewcore::base::text::digest;
 
 use crate::fault::Fault;
 

@@ -4,7 +4,7 @@ use std::fs::{self, DirBuilder};
 use std::path::Path;
 use std::time::Duration;
 
-use crewcore::text::digest;
+use crewcore::base::text::digest;
 use rusqlite::{Connection, Row, TransactionBehavior};
 
 use crate::claim::private_file;

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use crewcore::BoxError;
-use crewcore::journal::RunLog;
+use crewcore::values::journal::RunLog;
 use tokio::sync::Mutex;
 
 use claim::Claim;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, SystemTime};
 
-use crewcore::text::root_cause;
+use crewcore::base::text::root_cause;
 use futures::future::ready;
 use futures::{Stream, TryStreamExt};
 use serde_json::Value;

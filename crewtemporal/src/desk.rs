@@ -3,16 +3,18 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crewcore::authored::Authored;
-use crewcore::effects::{CallModel, CallTool, Effects, Hook, ListTools, ReadMaterial, Scope, WriteOutput};
-use crewcore::event::Event;
-use crewcore::failure::{Failure, on_temporal, refusal, server_unavailable};
-use crewcore::output::CrewOutput;
-use crewcore::plan::{Plan, condition};
-use crewcore::report::Listener;
-use crewcore::secrets::{Secrets, unrestored};
+use crewcore::base::secrets::{Secrets, unrestored};
+use crewcore::plan::Plan;
 use crewcore::spec::Material;
-use crewcore::tools::ToolResult;
+use crewcore::step::authored::Authored;
+use crewcore::step::effects::{CallModel, CallTool, Effects, Hook, ListTools, ReadMaterial, WriteOutput};
+use crewcore::values::condition;
+use crewcore::values::event::Event;
+use crewcore::values::failure::{Failure, on_temporal, refusal, server_unavailable};
+use crewcore::values::output::CrewOutput;
+use crewcore::values::report::Listener;
+use crewcore::values::scope::Scope;
+use crewcore::values::tools::ToolResult;
 use crewcore::{lock, prompts};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;

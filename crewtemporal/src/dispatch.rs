@@ -9,17 +9,18 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, SystemTime};
 
-use crewcore::effects::{EffectId, Scope};
-use crewcore::failure::{Failure, on_temporal};
-use crewcore::journal::Question;
+use crewcore::base::secrets::Secrets;
+use crewcore::base::text::excerpt;
 use crewcore::lock;
-use crewcore::meter::Meter;
-use crewcore::output::CrewOutput;
 use crewcore::plan::Plan;
-use crewcore::report::Report;
 use crewcore::run::run_crew;
-use crewcore::secrets::Secrets;
-use crewcore::text::excerpt;
+use crewcore::step::effects::EffectId;
+use crewcore::step::meter::Meter;
+use crewcore::values::failure::{Failure, on_temporal};
+use crewcore::values::output::CrewOutput;
+use crewcore::values::question::Question;
+use crewcore::values::report::Report;
+use crewcore::values::scope::Scope;
 use serde_json::{Value, json};
 use temporalio_common::RetryPolicy;
 use temporalio_sdk::{

@@ -3,18 +3,20 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use crewcore::effects::{
-    CallModel, CallTool, Draw, EffectId, Effects, Hook, ListTools, ReadMaterial, Scope, ToolOutcome, WriteOutput,
-};
-use crewcore::event::Event;
-use crewcore::failure::{Failure, on_temporal};
-use crewcore::journal::{Question, QuestionKind, about_answer, about_call};
-use crewcore::model::{ModelError, ModelReply, ToolCall};
-use crewcore::output::TaskOutput;
-use crewcore::person::{Approval, Review};
-use crewcore::plan::ConditionContext;
+use crewcore::plan::Offer;
 use crewcore::spec::Material;
-use crewcore::tools::{Offer, ToolResult};
+use crewcore::step::effects::{
+    CallModel, CallTool, Draw, EffectId, Effects, Hook, ListTools, ReadMaterial, ToolOutcome, WriteOutput,
+    about_answer, about_call,
+};
+use crewcore::values::condition::ConditionContext;
+use crewcore::values::event::Event;
+use crewcore::values::failure::{Failure, on_temporal};
+use crewcore::values::model::{ModelError, ModelReply, ToolCall};
+use crewcore::values::output::TaskOutput;
+use crewcore::values::question::{Approval, Question, QuestionKind, Review};
+use crewcore::values::scope::Scope;
+use crewcore::values::tools::ToolResult;
 use futures::future::{Either, select};
 use serde::Serialize;
 use serde::de::DeserializeOwned;

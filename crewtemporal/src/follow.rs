@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crewcore::event::Event;
-use crewcore::report::Report;
+use crewcore::values::event::Event;
+use crewcore::values::report::Report;
 use tokio::time::{sleep, timeout};
 
 use crate::Client;

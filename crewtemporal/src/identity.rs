@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use crewcore::base::text::digest;
 use crewcore::plan::{Source, Wiring};
 use crewcore::spec::CrewSpec;
-use crewcore::text::digest;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

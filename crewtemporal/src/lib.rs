@@ -18,8 +18,8 @@ mod wire;
 mod worker;
 mod workflow;
 
+use crewcore::base::secrets::Secrets;
 use crewcore::plan::Wiring;
-use crewcore::secrets::Secrets;
 use crewcore::spec::CrewSpec;
 use futures::future::BoxFuture;
 use serde_json::Value;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crewcore::effects::{EffectId, has_passed, unit_of, was_answered};
+use crewcore::step::effects::{EffectId, has_passed, unit_of, was_answered};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

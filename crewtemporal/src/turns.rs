@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crewcore::effects::{EffectId, conversation_of};
-use crewcore::model::{Message, ModelRequest};
+use crewcore::step::effects::{EffectId, conversation_of};
+use crewcore::values::model::{Message, ModelRequest};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crewcore::effects::EffectId;
-use crewcore::event::Event;
-use crewcore::failure::{Failure, on_temporal};
-use crewcore::model::ToolCall;
-use crewcore::output::{CrewOutput, TaskOutput};
 use crewcore::spec::{Limits, PromptSpec, ResourceSpec};
+use crewcore::step::effects::EffectId;
+use crewcore::values::event::Event;
+use crewcore::values::failure::{Failure, on_temporal};
+use crewcore::values::model::ToolCall;
+use crewcore::values::output::{CrewOutput, TaskOutput};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 

@@ -3,14 +3,14 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crewcore::event::Event;
-use crewcore::failure::{Failure, on_temporal, paused};
-use crewcore::journal::Question;
+use crewcore::base::secrets::Secrets;
 use crewcore::lock;
-use crewcore::output::{CrewOutput, Status};
 use crewcore::plan::Plan;
-use crewcore::report::Report;
-use crewcore::secrets::Secrets;
+use crewcore::values::event::Event;
+use crewcore::values::failure::{Failure, on_temporal, paused};
+use crewcore::values::output::{CrewOutput, Status};
+use crewcore::values::question::Question;
+use crewcore::values::report::Report;
 use serde_json::Value;
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{
@@ -228,6 +228,6 @@ fn end(ending: Ending) -> WorkflowResult<Ending> {
         Ending::Refused(reason) => reason.clone(),
     };
     let failure =
-        ApplicationFailure::builder(crewcore::text::excerpt(&reason, 1000)).non_retryable(true).details(ending);
+        ApplicationFailure::builder(crewcore::base::text::excerpt(&reason, 1000)).non_retryable(true).details(ending);
     Err(WorkflowTermination::failed_application(failure.build()))
 }

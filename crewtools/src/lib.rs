@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crewcore::spec::Builtin;
-use crewcore::tools::Toolset;
+use crewcore::values::toolset::Toolset;
 
 pub use fetch::{Fetch, is_public};
 use files::Files;

@@ -1,6 +1,6 @@
 //! Long text in parts. Lengths count characters.
 
-use crewcore::text::head;
+use crewcore::base::text::head;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
-use crewcore::problem::Located;
+use crewcore::base::problem::Located;
 use crewcore::spec::AgentSpec;
-use crewcore::tools::Toolset;
+use crewcore::values::toolset::Toolset;
 
 use super::{Faults, Llm, McpServer, slug, strings};
 use crate::ToolRef;

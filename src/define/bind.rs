@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
+use crewcore::base::problem::{Located, Place, Problem};
+use crewcore::base::text::suggest;
 use crewcore::load;
 use crewcore::plan::short_name;
-use crewcore::problem::{Located, Place, Problem};
 use crewcore::spec::{
     Builtin, Code, Condition, CrewSpec, Guardrail, OutputSchema, OutputSpec, ServerSpec, ToolCode, ToolSpec,
 };
-use crewcore::text::suggest;
 
 use crate::folder::Folder;
 

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crewcore::context::States;
+use crewcore::base::problem::{ConfigError, Located, Place, fail_on_errors};
+use crewcore::base::text::{free_name, suggest};
 use crewcore::load::{self, SourceFile};
 use crewcore::plan::{check_has_tasks, short_name, validate};
-use crewcore::problem::{ConfigError, Located, Place, verdict};
-use crewcore::spec::{Builtin, CrewSpec, Seconds, ServerSpec};
-use crewcore::text::{free_name, suggest};
-use crewcore::tools::Toolset;
+use crewcore::spec::{Builtin, CrewSpec, ServerSpec};
+use crewcore::values::context::States;
+use crewcore::values::seconds::Seconds;
+use crewcore::values::toolset::Toolset;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -275,7 +276,7 @@ impl CrewBuilder {
         let llms = spec.agents.values().filter_map(|agent| agent.llm.as_ref()).chain(&spec.llm);
         problems.extend(runtime.check(llms));
         let validators = schema::compile_all(&spec, &mut problems);
-        let warnings = verdict(problems)?;
+        let warnings = fail_on_errors(problems)?;
         let Self { hooks, states, person, journal, .. } = self;
         Ok(Crew(Arc::new(Definition {
             spec,
@@ -305,7 +306,7 @@ impl CrewBuilder {
     }
 
     fn pins(&mut self) -> Pinning {
-        let embedded = self.registry.embedded_files.get(crewcore::lockfile::FILE_NAME).copied();
+        let embedded = self.registry.embedded_files.get(crewcore::values::lockfile::FILE_NAME).copied();
         let read = Pinning::read(embedded, self.dir.as_deref());
         self.faults.0.extend(read.as_ref().err().filter(|_| !self.will_pin).cloned());
         let mut pins = read.unwrap_or_default();

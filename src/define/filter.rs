@@ -1,9 +1,9 @@
 use std::panic::Location;
 use std::sync::Arc;
 
-use crewcore::problem::{Located, Place};
+use crewcore::base::problem::{Located, Place};
 use crewcore::spec::{Code, FilterFn, FilterSpec, NameLists};
-use crewcore::tools::{FilterContext, ToolDefinition};
+use crewcore::values::tools::{FilterContext, ToolDefinition};
 
 use super::strings;
 

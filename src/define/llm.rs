@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crewcore::problem::Located;
+use crewcore::base::problem::Located;
 use crewcore::spec::{Api, LlmSpec, NameOrModel, Price};
 
 use super::Faults;

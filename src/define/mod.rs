@@ -15,8 +15,8 @@ mod tool_ref;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use crewcore::problem::{Place, Problem};
-use crewcore::spec::Seconds;
+use crewcore::base::problem::{Place, Problem};
+use crewcore::values::seconds::Seconds;
 
 pub use agent::Agent;
 pub(crate) use bind::Registry;
@@ -91,7 +91,7 @@ impl Faults {
 fn slug(text: &str) -> String {
     let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).take(6);
     let slug = words.collect::<Vec<_>>().join("_").to_lowercase();
-    if slug.is_empty() { "unnamed".to_owned() } else { crewcore::text::head(&slug, 48).to_owned() }
+    if slug.is_empty() { "unnamed".to_owned() } else { crewcore::base::text::head(&slug, 48).to_owned() }
 }
 
 fn strings(items: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {

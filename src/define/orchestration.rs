@@ -4,10 +4,10 @@ use std::fmt::Display;
 use std::panic::Location;
 use std::sync::Arc;
 
-use crewcore::output::TaskOutput;
-use crewcore::plan::ConditionContext;
-use crewcore::problem::Located;
+use crewcore::base::problem::Located;
 use crewcore::spec::{Code, Condition, ConditionFn, FocusSpec, Guardrail, GuardrailFn, Process, ReviewSpec};
+use crewcore::values::condition::ConditionContext;
+use crewcore::values::output::TaskOutput;
 
 use super::{Agent, CrewBuilder, Limits, Llm, NameOf, Task, strings};
 

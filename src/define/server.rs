@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crewcore::problem::{Located, Place};
+use crewcore::base::problem::{Located, Place};
 use crewcore::spec::{ExpectedTools, McpEntry, ServerSpec, Transport};
 
 use super::{Faults, OAuth, ToolFilter, strings};

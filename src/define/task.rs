@@ -1,4 +1,4 @@
-use crewcore::problem::Located;
+use crewcore::base::problem::Located;
 use crewcore::spec::{OutputSchema, OutputSpec, PromptSpec, ResourceSpec, TaskSpec};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;

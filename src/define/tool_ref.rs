@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use crewcore::spec::{Code, ToolCode, ToolSpec};
-use crewcore::tools::Toolset;
+use crewcore::values::toolset::Toolset;
 
 use crate::Tool;
 

@@ -3,10 +3,10 @@
 use std::fmt::Display;
 
 use crewcore::BoxError;
-use crewcore::context::{RunContext, State, StateKey};
+use crewcore::base::problem::Place;
 pub use crewcore::load::Part;
 use crewcore::load::SourceFile;
-use crewcore::problem::Place;
+use crewcore::values::context::{RunContext, State, StateKey};
 
 use crate::{CrewBuilder, Tool};
 

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use crewcore::output::CrewOutput;
+use crewcore::base::problem::{Located, Place, Problem, as_warning, fail_on_errors};
+use crewcore::base::text::{likely, suggest};
 use crewcore::plan::expand::Expander;
 use crewcore::plan::server::Server;
 use crewcore::plan::{Source, Wiring, input_names};
-use crewcore::problem::{Located, Place, Problem, as_warning, verdict};
 use crewcore::spec::{AgentSpec, CrewSpec, LlmSpec, ServerSpec};
-use crewcore::text::{likely, suggest};
+use crewcore::values::output::CrewOutput;
 use futures::StreamExt;
 
 use crate::local::{Models, expand_servers, llm_of};
@@ -88,7 +88,7 @@ pub fn with_model_flag(mut builder: CrewBuilder, model: &str) -> CrewBuilder {
 
 /// What a run would miss in this environment, as warnings. Nothing is contacted.
 pub fn unmet_needs(crew: &Crew) -> Vec<Problem> {
-    verdict(expanded(crew).problems.into_iter().map(as_warning).collect()).unwrap_or_default()
+    fail_on_errors(expanded(crew).problems.into_iter().map(as_warning).collect()).unwrap_or_default()
 }
 
 pub(crate) fn expanded(crew: &Crew) -> Expander<'_> {

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crewcore::journal::{Journal, RunLog};
+use crewcore::base::text::digest;
 use crewcore::load::find_project;
-use crewcore::text::digest;
+use crewcore::values::journal::{Journal, RunLog};
 use serde_json::json;
 
 use crate::journal::entry::{Entry, Start, VERSION};

@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use crewcore::lock;
 use crewcore::plan::expand::Expander;
-use crewcore::report::Report;
+use crewcore::plan::hidden_text_warning;
 use crewcore::run::join_in_order;
-use crewcore::tools::hidden_text_warning;
+use crewcore::values::report::Report;
 use serde::Serialize;
 
 use crate::local::{Toolbox, expand_servers};

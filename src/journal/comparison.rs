@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crewcore::authored::{Authored, label};
+use crewcore::step::authored::{Authored, label};
 use serde::Deserialize;
 
 use super::entry::Step;

@@ -2,18 +2,20 @@
 
 use std::time::Duration;
 
-use crewcore::effects::{
-    CallModel, CallTool, Draw, EffectId, Effects, Hook, ListTools, ReadMaterial, Scope, ToolOutcome, WriteOutput,
-};
-use crewcore::event::Event;
-use crewcore::failure::Failure;
-use crewcore::journal::{Question, QuestionKind, about_answer, about_call};
 use crewcore::lock;
-use crewcore::model::{ModelError, ModelReply, ToolCall};
-use crewcore::output::TaskOutput;
-use crewcore::person::{Approval, Review};
-use crewcore::plan::ConditionContext;
-use crewcore::tools::{Offer, ToolResult};
+use crewcore::plan::Offer;
+use crewcore::step::effects::{
+    CallModel, CallTool, Draw, EffectId, Effects, Hook, ListTools, ReadMaterial, ToolOutcome, WriteOutput,
+    about_answer, about_call,
+};
+use crewcore::values::condition::ConditionContext;
+use crewcore::values::event::Event;
+use crewcore::values::failure::Failure;
+use crewcore::values::model::{ModelError, ModelReply, ToolCall};
+use crewcore::values::output::TaskOutput;
+use crewcore::values::question::{Approval, Question, QuestionKind, Review};
+use crewcore::values::scope::Scope;
+use crewcore::values::tools::ToolResult;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crewcore::journal::Question;
+use crewcore::values::question::Question;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 

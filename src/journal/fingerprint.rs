@@ -1,9 +1,9 @@
 //! Whether a crew is still the one that began a run. Tasks are matched by name and content, never by position.
 
+use crewcore::base::problem::{Place, Problem};
+use crewcore::base::text::{digest, quoted};
 use crewcore::plan::{Plan, PlannedTask, Wiring};
-use crewcore::problem::{Place, Problem};
 use crewcore::spec::{Code, CrewSpec};
-use crewcore::text::{digest, quoted};
 use serde_json::{Value, json};
 
 use super::entry::Fingerprints;

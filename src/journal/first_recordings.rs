@@ -2,7 +2,7 @@
 //!
 //! The wording here is that release's, and never changes.
 
-use crewcore::authored::{Authored, label};
+use crewcore::step::authored::{Authored, label};
 
 use super::comparison::Parts;
 use super::texts;

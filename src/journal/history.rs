@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crewcore::effects::{EffectId, has_passed, unit_of};
-use crewcore::journal::{Question, QuestionKind};
-use crewcore::output::{CrewOutput, Status, TaskOutput, Usage};
-use crewcore::report::split_item_name;
+use crewcore::step::effects::{EffectId, has_passed, unit_of};
+use crewcore::values::output::{CrewOutput, Status, TaskOutput};
+use crewcore::values::question::{Question, QuestionKind};
+use crewcore::values::report::split_item_name;
+use crewcore::values::usage::Usage;
 use serde::Deserialize;
 use serde_json::Value;
 

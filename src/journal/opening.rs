@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crewcore::guard::guarded;
-use crewcore::journal::Journal;
-use crewcore::output::{CrewOutput, Status};
+use crewcore::base::panics::catch_panic;
+use crewcore::base::problem::{Place, fail_on_errors};
+use crewcore::base::secrets::{Secrets, unrestored};
+use crewcore::base::text::suggest;
 use crewcore::plan::Plan;
-use crewcore::problem::{Place, verdict};
-use crewcore::secrets::{Secrets, unrestored};
-use crewcore::text::suggest;
+use crewcore::values::journal::Journal;
+use crewcore::values::output::{CrewOutput, Status};
 use futures::FutureExt;
 use futures::future::ready;
 use serde_json::{Map, Value};
@@ -79,7 +79,7 @@ impl Opening {
             journal.ok_or_else(|| nowhere.error("the crew has no journal to resume from", "give it `.journal(…)`"))?;
         let mut log = claim(journal, &run_id).await.map_err(unusable)?;
         let lines =
-            guarded(log.read()).await.and_then(|read| read.map_err(|error| error.to_string())).map_err(unusable)?;
+            catch_panic(log.read()).await.and_then(|read| read.map_err(|error| error.to_string())).map_err(unusable)?;
         if lines.is_empty() && must_be_there {
             return Err(nowhere.error(format!("the journal has no run `{run_id}`"), "see `crew runs`").into());
         }
@@ -157,7 +157,7 @@ impl Opening {
             return Err(unusable(fault));
         }
         let tasks = fingerprint::of(plan, &crew.wiring);
-        verdict(fingerprint::mismatches(&self.past, &tasks, &crew.spec))?;
+        fail_on_errors(fingerprint::mismatches(&self.past, &tasks, &crew.spec))?;
         let nonce = if self.has_past() { self.past.start.nonce.clone() } else { new_nonce() };
         let recording = record.map(|path| Recording::new(path, &nonce));
         let writer = self.claim.take().map(Writer::start);
@@ -198,5 +198,5 @@ impl Opening {
 
 fn claim(journal: &Arc<dyn Journal>, run_id: &str) -> Claim {
     let (journal, run_id) = (journal.clone(), run_id.to_owned());
-    async move { guarded(journal.claim(&run_id)).await?.map_err(|error| error.to_string()) }.boxed()
+    async move { catch_panic(journal.claim(&run_id)).await?.map_err(|error| error.to_string()) }.boxed()
 }

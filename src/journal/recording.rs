@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use crewcore::failure::{Failure, unjournalled};
+use crewcore::base::problem::{Place, Problem};
+use crewcore::base::secrets::marks;
 use crewcore::lock;
-use crewcore::problem::{Place, Problem};
-use crewcore::secrets::marks;
+use crewcore::values::failure::{Failure, unjournalled};
 use serde_json::json;
 
 use super::entry::{Entry, Kind, Start, Step};

@@ -1,10 +1,9 @@
 //! How a run is to go on.
 
-use crewcore::journal::{Question, QuestionKind};
-use crewcore::person::{Approval, Review};
-use crewcore::problem::{Place, Problem};
+use crewcore::base::problem::{Place, Problem};
 use crewcore::prompts;
-use crewcore::tools::ToolResult;
+use crewcore::values::question::{Approval, Question, QuestionKind, Review};
+use crewcore::values::tools::ToolResult;
 use serde::Serialize;
 use serde_json::{Value, json};
 

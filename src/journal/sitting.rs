@@ -9,13 +9,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Poll;
 
-use crewcore::effects::{Draw, EffectId, Scope};
-use crewcore::failure::{Failure, diverged, paused, unjournalled};
-use crewcore::journal::{Question, scrub_question};
+use crewcore::base::secrets::Secrets;
 use crewcore::lock;
 use crewcore::plan::Plan;
 use crewcore::run::run_crew;
-use crewcore::secrets::Secrets;
+use crewcore::step::effects::{Draw, EffectId};
+use crewcore::values::failure::{Failure, diverged, paused, unjournalled};
+use crewcore::values::question::{Question, scrub_question};
+use crewcore::values::scope::Scope;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use crewcore::BoxError;
-use crewcore::journal::{Journal, RunLog};
+use crewcore::values::journal::{Journal, RunLog};
 use crewstore::{Ends, Store};
 use serde::Deserialize;
 

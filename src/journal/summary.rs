@@ -1,6 +1,6 @@
 //! A run in a list.
 
-use crewcore::output::Status;
+use crewcore::values::output::Status;
 use serde::{Deserialize, Serialize};
 
 /// A run, as a journal or Temporal lists it.

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crewcore::model::{Message, ModelRequest};
-use crewcore::secrets::{Secrets, marks};
+use crewcore::base::secrets::{Secrets, marks};
+use crewcore::values::model::{Message, ModelRequest};
 
 use super::entry::Delta;
 
@@ -54,7 +54,7 @@ impl Transcript {
             };
             let calls: String = calls
                 .iter()
-                .map(|call| format!("[call] {} {}\n", call.name, crewcore::json::to_text(&call.arguments)))
+                .map(|call| format!("[call] {} {}\n", call.name, crewcore::base::json::to_text(&call.arguments)))
                 .collect();
             text.rest += &masks.scrub(&format!("[{heading}]\n{}\n{calls}", message.text()));
             self.messages.push((message.clone(), text.kept + text.rest.len()));

@@ -1,14 +1,15 @@
 //! Tool lists and tool calls in a sitting. What is read back is as it was; what is live obeys the crew as it is now.
 
-use crewcore::effects::{CallTool, EffectId, Effects, ListTools, ToolOutcome, parent_of, was_answered};
-use crewcore::failure::{Failure, server_unavailable, unjournalled};
-use crewcore::journal::{QuestionKind, about_call};
-use crewcore::model::ToolCall;
-use crewcore::person::Approval;
-use crewcore::plan::Source;
+use crewcore::base::secrets::unrestored;
+use crewcore::plan::{Offer, Source};
 use crewcore::prompts;
-use crewcore::secrets::unrestored;
-use crewcore::tools::{Offer, ToolResult};
+use crewcore::step::effects::{
+    CallTool, EffectId, Effects, ListTools, ToolOutcome, about_call, parent_of, was_answered,
+};
+use crewcore::values::failure::{Failure, server_unavailable, unjournalled};
+use crewcore::values::model::ToolCall;
+use crewcore::values::question::{Approval, QuestionKind};
+use crewcore::values::tools::ToolResult;
 use serde_json::{Value, json};
 
 use super::Sitting;

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crewcore::guard::guarded;
-use crewcore::journal::RunLog;
+use crewcore::base::panics::catch_panic;
+use crewcore::values::journal::RunLog;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
@@ -68,7 +68,7 @@ async fn write(claim: Claim, mut queue: mpsc::UnboundedReceiver<Order>, fault: A
         }
         Ok(())
     };
-    if let Err(reason) = guarded(writing).await.flatten() {
+    if let Err(reason) = catch_panic(writing).await.flatten() {
         fault.get_or_init(|| reason);
     }
 }

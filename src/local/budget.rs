@@ -3,12 +3,12 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crewcore::effects::Draw;
-use crewcore::failure::Failure;
 use crewcore::lock;
-use crewcore::meter::Meter;
-use crewcore::report::Report;
 use crewcore::spec::Limits;
+use crewcore::step::effects::Draw;
+use crewcore::step::meter::Meter;
+use crewcore::values::failure::Failure;
+use crewcore::values::report::Report;
 use tokio::time::Instant;
 
 /// How often a limit that has run out is looked at again while a person is being asked.

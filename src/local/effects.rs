@@ -3,19 +3,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crewcore::context::{RunContext, States};
-use crewcore::effects::{
-    CallModel, CallTool, Draw, EffectId, Effects, Hook, ListTools, ReadMaterial, Scope, ToolOutcome, WriteOutput,
+use crewcore::base::panics::{catch_panic, catch_panic_now};
+use crewcore::plan::Offer;
+use crewcore::step::effects::{
+    CallModel, CallTool, Draw, EffectId, Effects, Hook, ListTools, ReadMaterial, ToolOutcome, WriteOutput,
 };
-use crewcore::event::Event;
-use crewcore::failure::Failure;
-use crewcore::guard::{guarded, guarded_now};
-use crewcore::model::{ModelError, ModelReply, ToolCall};
-use crewcore::output::TaskOutput;
-use crewcore::person::{Approval, Person, Review};
-use crewcore::plan::ConditionContext;
-use crewcore::report::Report;
-use crewcore::tools::{Offer, ToolResult};
+use crewcore::values::condition::ConditionContext;
+use crewcore::values::context::{RunContext, States};
+use crewcore::values::event::Event;
+use crewcore::values::failure::Failure;
+use crewcore::values::model::{ModelError, ModelReply, ToolCall};
+use crewcore::values::output::TaskOutput;
+use crewcore::values::person::Person;
+use crewcore::values::question::{Approval, Review};
+use crewcore::values::report::Report;
+use crewcore::values::scope::Scope;
+use crewcore::values::tools::ToolResult;
 use serde_json::Value;
 
 use super::{Budget, CallHost, Models, Toolbox, output_file, retry};
@@ -51,7 +54,7 @@ impl Effects for Local<'_> {
     async fn list_tools(&self, _: &EffectId, request: &ListTools<'_>) -> Result<Option<Offer>, Failure> {
         let has_changed = request.known_revision != Some(self.toolbox.revision(request.sources));
         let offer = if has_changed { Some(self.toolbox.offer(request.sources).await) } else { None };
-        self.toolbox.verdict().map(|()| offer)
+        self.toolbox.check_pins().map(|()| offer)
     }
 
     async fn read_material(&self, id: &EffectId, request: &ReadMaterial<'_>) -> Result<ToolResult, Failure> {
@@ -77,27 +80,27 @@ impl Effects for Local<'_> {
 
     async fn run_guardrail(&self, _: &EffectId, task: &str, index: usize, draft: &TaskOutput) -> Result<(), String> {
         let check = self.crew.spec.tasks.get(task).and_then(|task| task.guardrails.get(index)?.value.value.as_ref());
-        let verdict = guarded_now(|| check.ok_or("its function is missing")?(draft)).flatten();
+        let verdict = catch_panic_now(|| check.ok_or("its function is missing")?(draft)).flatten();
         verdict.map_err(|reason| self.report.secrets.scrub(&reason).into_owned())
     }
 
     async fn run_condition(&self, _: &EffectId, task: &str, context: &ConditionContext<'_>) -> Result<bool, String> {
         let holds = self.crew.spec.tasks.get(task).and_then(|task| task.condition.as_deref()?.value.as_ref());
-        guarded_now(|| Ok(holds.ok_or("its function is missing")?(context))).flatten()
+        catch_panic_now(|| Ok(holds.ok_or("its function is missing")?(context))).flatten()
     }
 
     async fn ask_approval(&self, _: &EffectId, scope: Scope<'_>, call: &ToolCall) -> Approval {
         let (Some(person), context) = (&self.person, self.states.context(&self.run_id, scope)) else {
             return Approval::Unanswered;
         };
-        self.budget.paused(guarded(person.approve(&context, call))).await.unwrap_or(Approval::Unanswered)
+        self.budget.paused(catch_panic(person.approve(&context, call))).await.unwrap_or(Approval::Unanswered)
     }
 
     async fn ask_review(&self, _: &EffectId, scope: Scope<'_>, answer: &str) -> Review {
         let (Some(person), context) = (&self.person, self.states.context(&self.run_id, scope)) else {
             return Review::Unanswered;
         };
-        self.budget.paused(guarded(person.review(&context, answer))).await.unwrap_or(Review::Unanswered)
+        self.budget.paused(catch_panic(person.review(&context, answer))).await.unwrap_or(Review::Unanswered)
     }
 
     async fn draw(&self, _: &EffectId, what: Draw) -> Result<(), Failure> {

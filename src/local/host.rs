@@ -3,16 +3,18 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use crewcore::authored::Authored;
-use crewcore::context::RunContext;
-use crewcore::effects::{CallModel, Draw, Scope};
-use crewcore::guard::guarded;
-use crewcore::host::Host;
-use crewcore::model::{ModelErrorKind, ModelReply, ModelRequest};
-use crewcore::person::{Elicitation, ElicitationReply, Person};
-use crewcore::report::Report;
+use crewcore::base::panics::catch_panic;
+use crewcore::base::text::excerpt;
 use crewcore::run::MAX_ADJUSTMENTS;
-use crewcore::text::excerpt;
+use crewcore::step::authored::Authored;
+use crewcore::step::effects::{CallModel, Draw};
+use crewcore::values::context::RunContext;
+use crewcore::values::elicitation::{Elicitation, ElicitationReply};
+use crewcore::values::host::Host;
+use crewcore::values::model::{ModelErrorKind, ModelReply, ModelRequest};
+use crewcore::values::person::Person;
+use crewcore::values::report::Report;
+use crewcore::values::scope::Scope;
 
 use super::Budget;
 use super::models::ModelChain;
@@ -42,7 +44,7 @@ impl Host for CallHost {
         self.report.secrets.scrub_in_place(&mut request.message);
         self.report.secrets.scrub_json(&mut request.schema);
         let reply = match &self.person {
-            Some(person) => match (guarded(person.elicit(&self.context, &request)), &self.budget) {
+            Some(person) => match (catch_panic(person.elicit(&self.context, &request)), &self.budget) {
                 (question, Some(budget)) => budget.paused(question).await,
                 (question, None) => question.await,
             },
@@ -100,6 +102,6 @@ impl Host for CallHost {
 impl CallHost {
     /// Its context, through which a toolset can reach it.
     pub fn into_context(self) -> RunContext {
-        crewcore::context::with_host(self.context.clone(), Arc::new(self))
+        crewcore::values::context::with_host(self.context.clone(), Arc::new(self))
     }
 }

@@ -14,19 +14,19 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crewcore::context::States;
-use crewcore::effects::Scope;
-use crewcore::failure::Failure;
-use crewcore::output::CrewOutput;
-use crewcore::person::Person;
+use crewcore::base::problem::{Located, Problem, fail_on_errors};
+use crewcore::base::secrets::Secrets;
 use crewcore::plan::expand::Expander;
 use crewcore::plan::{self, Plan};
-use crewcore::problem::{Located, Problem, verdict};
-use crewcore::report::{Listener, Report};
 use crewcore::run::run_crew;
-use crewcore::secrets::Secrets;
-use crewcore::spans;
 use crewcore::spec::LlmSpec;
+use crewcore::values::context::States;
+use crewcore::values::failure::Failure;
+use crewcore::values::output::CrewOutput;
+use crewcore::values::person::Person;
+use crewcore::values::report::{Listener, Report};
+use crewcore::values::scope::Scope;
+use crewcore::values::spans;
 use futures::FutureExt;
 use futures::future::{BoxFuture, pending, select_all};
 use tracing::Instrument;
@@ -133,7 +133,7 @@ async fn execute(order: &mut Order) -> Result<CrewOutput> {
     let outcome = tokio::select! {
         biased;
         _ = cancelled => Err(Failure::Cancelled),
-        outcome = work => outcome.and_then(|()| local.toolbox.verdict()),
+        outcome = work => outcome.and_then(|()| local.toolbox.check_pins()),
     };
     local.toolbox.shutdown().await;
     let mut outcome = match outcome {
@@ -190,7 +190,7 @@ pub(crate) fn prepare<'a>(
     problems.extend_from_slice(&order.faults.0);
     let inputs = opening.inputs(&secrets).into_iter().chain(inputs).collect();
     let plan = Plan::new(spec, wiring, &inputs).inspect_err(|error| problems.extend_from_slice(error.problems()));
-    let warnings = verdict(problems)?;
+    let warnings = fail_on_errors(problems)?;
     let mut plan = Plan { has_hooks: !crew.hooks.is_empty(), ..plan? };
     for agent in &mut plan.agents {
         let windows = models.of_agent(&agent.name).into_iter().flat_map(|chain| &chain.models);

@@ -6,13 +6,13 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crewcore::guard::guarded_now;
-use crewcore::model::{Model, ModelError, ModelErrorKind};
-use crewcore::output::Usage;
+use crewcore::base::panics::catch_panic_now;
+use crewcore::base::problem::{Located, Place};
+use crewcore::base::vars::Environment;
 use crewcore::plan::expand::Expander;
-use crewcore::problem::{Located, Place};
 use crewcore::spec::{AgentSpec, LlmSpec, Price};
-use crewcore::vars::Environment;
+use crewcore::values::model::{Model, ModelError, ModelErrorKind};
+use crewcore::values::usage::Usage;
 use crewllm::{Hosted, Tariff};
 use serde_json::{Map, Value};
 
@@ -195,7 +195,7 @@ fn resolve(llm: &Located<LlmSpec>, crew: &Definition, expander: &mut Expander<'_
         expander.problems.push(llm.place.warning(fault, "put what it needs in `extra_body`"));
     }
     let settings = settings(name, llm, expander)?;
-    let made = guarded_now(|| make(&settings).map_err(|error| error.to_string())).flatten().map_err(|reason| {
+    let made = catch_panic_now(|| make(&settings).map_err(|error| error.to_string())).flatten().map_err(|reason| {
         let fault = format!("the model `{}` could not be made: {}", llm.model, expander.secrets.scrub(&reason));
         expander.problems.push(llm.place.error(fault, "check its name and settings"));
     });

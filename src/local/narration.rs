@@ -7,10 +7,10 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use crewcore::effects::Scope;
+use crewcore::base::thinking::ThinkingFilter;
 use crewcore::lock;
-use crewcore::report::Report;
-use crewcore::thinking::ThinkingFilter;
+use crewcore::values::report::Report;
+use crewcore::values::scope::Scope;
 use tokio::sync::Notify;
 
 const HELD_BACK_FOR: Duration = Duration::from_millis(300);

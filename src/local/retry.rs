@@ -4,12 +4,13 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use crewcore::effects::CallModel;
-use crewcore::guard::guarded;
-use crewcore::model::{ModelError, ModelErrorKind, ModelReply, full_stream};
-use crewcore::report::Report;
-use crewcore::thinking::without_thinking;
-use crewcore::{edition, lock, spans};
+use crewcore::base::panics::catch_panic;
+use crewcore::base::thinking::without_thinking;
+use crewcore::lock;
+use crewcore::step::effects::CallModel;
+use crewcore::values::model::{ModelError, ModelErrorKind, ModelReply, full_stream, stamp};
+use crewcore::values::report::Report;
+use crewcore::values::spans;
 use tracing::Instrument;
 
 use super::models::{ModelChain, ResolvedModel};
@@ -45,7 +46,7 @@ pub(super) async fn complete<'a>(
             (outcome, _) => {
                 let mut reply = outcome?;
                 reply.usage.cost = model.cost_of(&reply.usage);
-                edition::stamp(&mut reply);
+                stamp(&mut reply);
                 return Ok((reply, &model.name));
             }
         }
@@ -109,7 +110,7 @@ async fn attempt(model: &ResolvedModel, call: &CallModel<'_>, report: &Report) -
     let warn = |message: &str| report.warn(message);
     let stream = full_stream(&receive, &loading, &warn);
     let limit = model.timeout.unwrap_or(Duration::MAX);
-    let replying = tokio::time::timeout(limit, guarded(model.model.complete(call.request, &stream)));
+    let replying = tokio::time::timeout(limit, catch_panic(model.model.complete(call.request, &stream)));
     let outcome = match narration.alongside(replying).await {
         Ok(Ok(outcome)) => outcome,
         Ok(Err(panic)) => Err(ModelError::new(ModelErrorKind::BadReply, format!("the model failed, because {panic}"))),

@@ -4,19 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crewcore::context::{RunContext, States};
-use crewcore::effects::{CallTool, ReadMaterial, ToolOutcome};
-use crewcore::failure::Failure;
-use crewcore::guard::guarded;
-use crewcore::plan::Source;
+use crewcore::base::panics::catch_panic;
+use crewcore::base::problem::{Place, Problem};
 use crewcore::plan::expand::Expander;
 use crewcore::plan::server::{Server, Target};
-use crewcore::problem::{Place, Problem};
-use crewcore::report::Report;
+use crewcore::plan::{Connector, Listing, Offer, Source};
 use crewcore::run::join_in_order;
 use crewcore::spec::ToolCode;
-use crewcore::tools::{Connector, Listing, Offer, ToolDefinition, ToolResult, Toolset, scrub_result};
-use crewcore::{lock, prompts, spans};
+use crewcore::step::effects::{CallTool, ReadMaterial, ToolOutcome};
+use crewcore::values::context::{RunContext, States};
+use crewcore::values::failure::Failure;
+use crewcore::values::report::Report;
+use crewcore::values::spans;
+use crewcore::values::tools::{ToolDefinition, ToolResult, scrub_result};
+use crewcore::values::toolset::Toolset;
+use crewcore::{lock, prompts};
 use crewmcp::{Adapter, Hub};
 
 use crate::folder::Folder;
@@ -83,7 +85,9 @@ impl<'a> Toolbox<'a> {
 
     pub async fn list(&self, index: usize) -> Listing<'a> {
         let tools = match self.toolsets.get(&index) {
-            Some(toolset) => guarded(toolset.list()).await.and_then(|listed| listed.map_err(|error| error.to_string())),
+            Some(toolset) => {
+                catch_panic(toolset.list()).await.and_then(|listed| listed.map_err(|error| error.to_string()))
+            }
             None => Err("its settings are incomplete".to_owned()),
         };
         let source = &self.sources[index];
@@ -123,7 +127,7 @@ impl<'a> Toolbox<'a> {
         };
         let started = Instant::now();
         let mut result =
-            guarded(toolset.call(tool, request.arguments.clone(), context)).await.unwrap_or_else(|panic| {
+            catch_panic(toolset.call(tool, request.arguments.clone(), context)).await.unwrap_or_else(|panic| {
                 let fault = format!("the tool `{tool}` failed, because {panic}");
                 self.report.warn(&fault);
                 ToolResult::error(fault)
@@ -156,8 +160,8 @@ impl<'a> Toolbox<'a> {
     }
 
     /// Fails once a locked server has been found to differ from its pins.
-    pub fn verdict(&self) -> Result<(), Failure> {
-        self.adapter.verdict()
+    pub fn check_pins(&self) -> Result<(), Failure> {
+        self.adapter.check_pins()
     }
 
     pub async fn shutdown(&self) {

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use crewcore::context::{Depth, RunContext};
-use crewcore::plan::{ListSource, input_names, list_source_of};
-use crewcore::report::split_item_name;
+use crewcore::base::text::{excerpt, quoted, suggest};
+use crewcore::plan::{ListSource, ToolNames, input_names, list_source_of};
 use crewcore::spec::CrewSpec;
-use crewcore::text::{excerpt, quoted, suggest};
-use crewcore::tools::{ToolDefinition, ToolNames, ToolResult, Toolset};
+use crewcore::values::context::{Depth, RunContext};
+use crewcore::values::report::split_item_name;
+use crewcore::values::tools::{ToolDefinition, ToolResult};
+use crewcore::values::toolset::Toolset;
 use crewcore::{BoxError, lock};
 use crewmcp::Progress;
 use serde_json::{Value, json};
@@ -88,7 +89,7 @@ impl CrewTool {
         }
         let output = kickoff.await.unwrap_or_else(|error| error.to_output());
         let result = output.error.as_ref().map_or_else(|| ToolResult::success(&output.raw), ToolResult::error);
-        Ok(result.with_json(crewcore::json::rounded(&json!(output))))
+        Ok(result.with_json(crewcore::base::json::rounded(&json!(output))))
     }
 }
 

@@ -8,11 +8,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use crewcore::BoxError;
-use crewcore::context::{RunContext, States};
-use crewcore::effects::Scope;
-use crewcore::problem::{Located, Place, verdict};
+use crewcore::base::problem::{Located, Place, fail_on_errors};
 use crewcore::spec::{Secret, ToolSpec};
-use crewcore::tools::{ToolDefinition, ToolResult, Toolset};
+use crewcore::values::context::{RunContext, States};
+use crewcore::values::scope::Scope;
+use crewcore::values::tools::{ToolDefinition, ToolResult};
+use crewcore::values::toolset::Toolset;
 use serde_json::Value;
 use tokio::net::TcpListener;
 
@@ -176,7 +177,7 @@ impl ToolServer {
                 union.definitions.push(definition);
             }
         }
-        verdict(problems)?;
+        fail_on_errors(problems)?;
         Ok(crewmcp::ToolServer {
             name: self.name,
             tools: Arc::new(union),

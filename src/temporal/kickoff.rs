@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use crewcore::effects::Scope;
-use crewcore::event::Event;
-use crewcore::guard::guarded;
-use crewcore::problem::{Place, verdict};
-use crewcore::report::Report;
-use crewcore::secrets::Secrets;
+use crewcore::base::panics::catch_panic;
+use crewcore::base::problem::{Place, fail_on_errors};
+use crewcore::base::secrets::Secrets;
+use crewcore::values::event::Event;
+use crewcore::values::report::Report;
+use crewcore::values::scope::Scope;
 use crewtemporal::{Ending, Follower, Identity, Listed, Previous, Standing};
 use futures::future::select_all;
 use serde_json::{Value, json};
@@ -54,7 +54,7 @@ pub(crate) async fn execute(Placement { temporal, is_followed }: Placement, orde
             is_set.then(|| Place::default().error(format!("a run on Temporal cannot take {what}"), "leave that out")),
         );
     }
-    verdict(problems)?;
+    fail_on_errors(problems)?;
 
     let report = Report::new(Secrets::default(), listeners.clone());
     let (run_id, masks) = match order.origin.clone() {
@@ -159,13 +159,13 @@ async fn ask(person: &dyn crate::Person, question: &Question, crew: &crate::Crew
     match question.kind {
         QuestionKind::Approval => {
             let call = ToolCall::new(question.tool.clone()?, question.arguments.clone());
-            guarded(person.approve(&context, &call))
+            catch_panic(person.approve(&context, &call))
                 .await
                 .ok()
                 .filter(|answer| *answer != Approval::Unanswered)
                 .map(|answer| json!(answer))
         }
-        QuestionKind::Review => guarded(person.review(&context, question.answer.as_ref()?))
+        QuestionKind::Review => catch_panic(person.review(&context, question.answer.as_ref()?))
             .await
             .ok()
             .filter(|answer| *answer != Review::Unanswered)

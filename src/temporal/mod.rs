@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use crewcore::problem::verdict;
+use crewcore::base::problem::fail_on_errors;
 use crewtemporal::{Client, Ending, Listed, Settings, Standing};
 
 pub(crate) use kickoff::{Placement, execute};
@@ -80,7 +80,7 @@ impl Temporal {
     /// Serves `crew` until `stop` completes. It then finishes the calls in hand, and other workers take over its runs.
     pub async fn work(&self, crew: &Crew, stop: impl Future + Send + 'static) -> Result<()> {
         crate::blocking::needs_tokio()?;
-        verdict(expanded(crew).problems)?;
+        fail_on_errors(expanded(crew).problems)?;
         let (client, workshop) = (self.0.clone(), Arc::new(Workshop::new(crew)));
         // Workflows are not `Send`, so they get a thread. It also stops if this future is dropped.
         let ((_alive, dropped), executor) = (tokio::sync::oneshot::channel::<()>(), tokio::runtime::Handle::current());
@@ -122,7 +122,7 @@ impl Temporal {
 
     async fn find(&self, run_id: &str) -> Result<Listed> {
         let unknown = || {
-            crewcore::problem::Place::default()
+            crewcore::base::problem::Place::default()
                 .error(format!("Temporal has no run `{run_id}`"), "check the id and the namespace")
         };
         Ok(self.0.find(run_id).await.map_err(failed)?.ok_or_else(unknown)?)

@@ -1,12 +1,12 @@
 //! A crew on a worker. Each run that it hosts is readied as a local one is.
 
-use crewcore::effects::Scope;
-use crewcore::failure::Failure;
-use crewcore::output::CrewOutput;
+use crewcore::base::secrets::Secrets;
 use crewcore::plan::Wiring;
-use crewcore::report::Report;
-use crewcore::secrets::Secrets;
 use crewcore::spec::CrewSpec;
+use crewcore::values::failure::Failure;
+use crewcore::values::output::CrewOutput;
+use crewcore::values::report::Report;
+use crewcore::values::scope::Scope;
 use crewtemporal::{Desk, Hosted, Identity};
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -91,7 +91,7 @@ impl Hosted for Local<'_> {
     }
 
     async fn close(&self, output: Option<CrewOutput>) -> Result<Option<CrewOutput>, Failure> {
-        let verdict = self.toolbox.verdict();
+        let verdict = self.toolbox.check_pins();
         self.toolbox.shutdown().await;
         let context = self.states.context(&self.run_id, Scope::default());
         match verdict.map(|()| output)? {

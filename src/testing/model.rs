@@ -4,7 +4,9 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use crewcore::lock;
-use crewcore::model::{Message, Model, ModelError, ModelErrorKind, ModelReply, ModelRequest, TextStream, ToolCall};
+use crewcore::values::model::{
+    Message, Model, ModelError, ModelErrorKind, ModelReply, ModelRequest, TextStream, ToolCall,
+};
 use serde_json::Value;
 
 type Step = Box<dyn FnOnce(&ModelRequest) -> Result<ModelReply, ModelError> + Send>;

@@ -2,10 +2,11 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use crewcore::context::RunContext;
-use crewcore::model::ToolCall;
 use crewcore::spec::{Code, ServerSpec};
-use crewcore::tools::{ToolDefinition, ToolResult, Toolset};
+use crewcore::values::context::RunContext;
+use crewcore::values::model::ToolCall;
+use crewcore::values::tools::{ToolDefinition, ToolResult};
+use crewcore::values::toolset::Toolset;
 use crewcore::{BoxError, lock};
 use futures::FutureExt;
 use serde_json::{Value, json};

@@ -1,6 +1,6 @@
 //! What counts as read, and what an answer may cite and quote.
 
-use crewcore::ledger::{Ledger, UrlKey, passages, sightings};
+use crewcore::run::ledger::{Ledger, UrlKey, passages, sightings};
 use crewkit::prelude::*;
 use crewkit::testing::ScriptedModel;
 use crewkit::{SourceStatus, TaskOutput, ToolCall, ToolResult};

@@ -1,6 +1,7 @@
 //! The built-in `fetch`, against sites on loopback.
 
-use crewcore::spec::{FetchSpec, Seconds};
+use crewcore::spec::FetchSpec;
+use crewcore::values::seconds::Seconds;
 use crewkit::prelude::*;
 use crewkit::{ToolResult, Toolset};
 use crewtest::{MockModel as Site, Reply, assert_has, assert_lacks};

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use crewcore::base::problem::Place;
+use crewcore::base::secrets::Secrets;
 use crewcore::load::{self, Part, SourceFile, dotenv};
-use crewcore::plan::{template, validate};
-use crewcore::problem::Place;
-use crewcore::secrets::Secrets;
+use crewcore::plan::{ToolNames, template, validate};
 use crewcore::spec::Address;
-use crewcore::tools::ToolNames;
 use crewkit::prelude::*;
 use crewkit::testing::ScriptedModel;
 use proptest::collection::{btree_map, vec};

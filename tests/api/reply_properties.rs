@@ -1,8 +1,8 @@
 //! Seeded properties of what models write: their thinking, their numbers and their arguments.
 
-use crewcore::json;
-use crewcore::thinking::{ThinkingFilter, without_thinking};
-use crewcore::tools::conform;
+use crewcore::base::json;
+use crewcore::base::thinking::{ThinkingFilter, without_thinking};
+use crewcore::values::tools::conform;
 use crewkit::prelude::*;
 use crewkit::testing::{ScriptedModel, TestServer};
 use proptest::collection::vec;

@@ -238,7 +238,7 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 
 /// A JSON object from the command line. The message never quotes it, since it may hold a secret.
 pub fn json_object(what: &str, text: Option<&str>) -> Result<crewkit::Inputs, crate::exit::Stop> {
-    crewcore::json::parse_object(text.unwrap_or("{}")).map_err(|error| {
+    crewcore::base::json::parse_object(text.unwrap_or("{}")).map_err(|error| {
         let reason = if error.is_data() { "it is another kind of value".to_owned() } else { error.to_string() };
         crate::exit::Stop::usage(format!(
             "{what} must be a JSON object: {reason}\n  fix: write one such as '{{\"key\": \"value\"}}'"

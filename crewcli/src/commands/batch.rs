@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crewcore::problem::Problem;
+use crewcore::base::problem::Problem;
 use crewkit::internal::project;
 use crewkit::internal::runs::{self, History, KeptBatch};
 use crewkit::{Crew, Inputs, Kickoff, SqliteJournal, Status};
@@ -133,7 +133,7 @@ impl Batch<'_> {
             bar.suspend(|| {
                 let troubles = output.warnings.iter().filter(|warning| !known.contains(warning)).chain(&output.error);
                 troubles.for_each(|trouble| screen::warn(format!("run {total}: {trouble}")));
-                screen::print(&crewcore::json::to_text(&serde_json::json!(output)))
+                screen::print(&crewcore::base::json::to_text(&serde_json::json!(output)))
             })?;
             bar.inc(1);
         }

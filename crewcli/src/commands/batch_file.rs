@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use crewcore::json::parse_object;
-use crewcore::problem::{Place, Problem};
+use crewcore::base::json::parse_object;
+use crewcore::base::problem::{Place, Problem};
 use crewkit::Inputs;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 

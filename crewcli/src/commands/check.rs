@@ -1,8 +1,8 @@
 //! `crew check`.
 
+use crewcore::base::text::excerpt;
 use crewcore::plan::{Source, input_names};
 use crewcore::spec::{CrewSpec, TaskSpec};
-use crewcore::text::excerpt;
 use crewkit::Crew;
 use crewkit::internal::project;
 

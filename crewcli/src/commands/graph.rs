@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use crewcore::base::text::excerpt;
 use crewcore::plan::{context_of, list_source_of};
 use crewcore::spec::CrewSpec;
-use crewcore::text::excerpt;
 use crewkit::Crew;
 use crewkit::internal::project;
 

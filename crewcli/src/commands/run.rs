@@ -96,7 +96,7 @@ pub(super) fn event_log(path: &Path) -> Result<impl Fn(&Event) + Send + Sync + u
         .map_err(|error| Stop::usage(format!("cannot write events to {shown}: {error}\n  fix: check --events")))?;
     let file = Mutex::new(Some(file));
     Ok(move |event: &Event| {
-        let line = crewcore::json::with_plain_integers(serde_json::to_string(event).unwrap_or_default()) + "\n";
+        let line = crewcore::base::json::with_plain_integers(serde_json::to_string(event).unwrap_or_default()) + "\n";
         let mut file = lock(&file);
         if let Some(Err(error)) = file.as_mut().map(|file| file.write_all(line.as_bytes())) {
             screen::warn(format!("no more events are written to {shown}: {error}"));

@@ -1,6 +1,6 @@
 //! The fields of a server's form, as lines to ask and to read.
 
-use crewcore::text::excerpt;
+use crewcore::base::text::excerpt;
 use serde_json::Value;
 
 pub(super) struct Field<'a> {

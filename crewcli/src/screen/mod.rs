@@ -11,11 +11,11 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use console::style;
-use crewcore::text::excerpt;
+use crewcore::base::text::excerpt;
 use crewkit::serde::Serialize;
 use crewkit::{CrewOutput, Problem, Question, QuestionKind};
 
-pub use crewcore::text::counted;
+pub use crewcore::base::text::counted;
 pub use person::{Terminal, browser};
 pub use progress::Progress;
 
@@ -36,7 +36,7 @@ pub fn print(text: &str) -> Result<(), Stop> {
 
 pub fn print_json(value: &impl Serialize) -> Result<(), Stop> {
     let text = serde_json::to_string_pretty(value).map_err(|error| Stop::Other(Exit::Failed, error.to_string()))?;
-    print(&crewcore::json::with_plain_integers(text))
+    print(&crewcore::base::json::with_plain_integers(text))
 }
 
 pub fn warn(message: impl Display) {

@@ -4,9 +4,8 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, Mutex};
 
 use console::style;
+use crewcore::base::text::{head, spelt_out};
 use crewcore::lock;
-use crewcore::text::head;
-use crewcore::text::spelt_out;
 use crewkit::{Approval, Elicitation, ElicitationReply, Person, Review, RunContext, SignIn, ToolCall, async_trait};
 use serde_json::Map;
 use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
@@ -67,7 +66,7 @@ impl Dialogue<'_> {
                     }));
                 }
                 "e" | "edit" => {
-                    match crewcore::json::parse_object(&self.ask("The arguments, as JSON on one line:").await?) {
+                    match crewcore::base::json::parse_object(&self.ask("The arguments, as JSON on one line:").await?) {
                         Ok(arguments) => return Some(Approval::Edit(arguments)),
                         Err(_) => note("That is not a JSON object."),
                     }
@@ -109,7 +108,7 @@ impl Person for Terminal {
         // In full, because what is not shown cannot be approved.
         let heading = format!("{} wants to call {} with:", context.agent_role(), call.name);
         let mut dialogue = self
-            .dialogue(&heading, &spelt_out(&crewcore::json::with_plain_integers(format!("{:#}", call.arguments))))
+            .dialogue(&heading, &spelt_out(&crewcore::base::json::with_plain_integers(format!("{:#}", call.arguments))))
             .await;
         dialogue.decide().await.unwrap_or(Approval::Unanswered)
     }

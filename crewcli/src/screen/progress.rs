@@ -6,9 +6,9 @@ use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 use console::{Style, Term};
-use crewcore::json;
-use crewcore::report::split_item_name;
-use crewcore::text::excerpt;
+use crewcore::base::json;
+use crewcore::base::text::excerpt;
+use crewcore::values::report::split_item_name;
 use crewkit::internal::project;
 use crewkit::{Crew, CrewOutput, Event, SourceStatus, Status, TaskOutput};
 use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};

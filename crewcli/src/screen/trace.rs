@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crewcore::effects::conversation_of;
+use crewcore::step::effects::conversation_of;
 use crewkit::internal::runs::{History, Kind, Step};
 use crewkit::{CrewOutput, RunSummary};
 use minijinja::value::Serde;

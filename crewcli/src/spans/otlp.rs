@@ -1,6 +1,6 @@
 //! Export over OTLP, by OpenTelemetry's standard variables.
 
-use crewcore::spans::CONTENT;
+use crewcore::values::spans::CONTENT;
 use opentelemetry::trace::{TraceContextExt, TracerProvider};
 use opentelemetry_otlp::SpanExporter;
 use opentelemetry_sdk::Resource;

@@ -1,7 +1,7 @@
 use super::fields::Fields;
 use super::node::Node;
 use super::values::FromNode;
-use crate::problem::{Located, Problem};
+use crate::base::problem::{Located, Problem};
 use crate::spec::AgentSpec;
 
 #[rustfmt::skip]

@@ -6,7 +6,7 @@ use super::fields::{Fields, entries};
 use super::node::Node;
 use super::task::trimmed;
 use super::values::{FromNode, scalar};
-use crate::problem::{Located, Problem};
+use crate::base::problem::{Located, Problem};
 use crate::spec::{CrewSpec, Limits, Process};
 
 #[rustfmt::skip]

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::files::{read_text, shown};
-use crate::problem::{Place, Problem};
-use crate::vars::{Environment, Piece, pieces};
+use crate::base::problem::{Place, Problem};
+use crate::base::vars::{Environment, Piece, pieces};
 
 /// The longest value, once the variables in it are expanded.
 const MAX_VALUE_BYTES: usize = 1024 * 1024;

@@ -3,8 +3,8 @@
 use super::node::{Node, Shape};
 use super::replacements;
 use super::values::{FromNode, flag};
-use crate::problem::{Located, Place, Problem};
-use crate::text::{likely, suggest};
+use crate::base::problem::{Located, Place, Problem};
+use crate::base::text::{likely, suggest};
 
 pub(super) struct Fields<'a> {
     /// What the map describes, for messages: "an agent".

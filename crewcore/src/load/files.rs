@@ -5,7 +5,7 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::problem::{ConfigError, Place, Problem, verdict};
+use crate::base::problem::{ConfigError, Place, Problem, fail_on_errors};
 
 /// The largest configuration file.
 pub const MAX_FILE_BYTES: u64 = 4 * 1024 * 1024;
@@ -90,7 +90,7 @@ pub fn find_project(path: &Path) -> Result<(PathBuf, Vec<SourceFile>), ConfigErr
         let fix = "name a folder that holds crew.yaml, crew.jsonc, or config/agents.yaml and config/tasks.yaml";
         problems.push(Place::file(&path.display().to_string()).error(fault, fix));
     }
-    verdict(problems).map(|_| (dir.to_owned(), files))
+    fail_on_errors(problems).map(|_| (dir.to_owned(), files))
 }
 
 /// `.jsonc` is preferred to `.json`.

@@ -5,7 +5,7 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions};
 
 use super::node::{Node, Shape};
-use crate::problem::{Located, Place, Problem};
+use crate::base::problem::{Located, Place, Problem};
 
 pub(super) fn parse(name: &str, text: &str) -> Result<Node, Problem> {
     let file = Place::file(name);

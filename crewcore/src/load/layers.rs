@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::fields::entries;
 use super::files::{Part, SourceFile};
 use super::node::{Node, Shape};
-use crate::problem::{Located, Place, Problem};
+use crate::base::problem::{Located, Place, Problem};
 
 type Entries = Vec<(Located<String>, Node)>;
 

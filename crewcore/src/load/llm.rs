@@ -1,7 +1,7 @@
 use super::fields::Fields;
 use super::node::{Node, Shape};
 use super::values::{FromNode, scalar};
-use crate::problem::Problem;
+use crate::base::problem::Problem;
 use crate::spec::{Api, LlmSpec, Price};
 
 #[rustfmt::skip]

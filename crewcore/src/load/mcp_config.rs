@@ -8,9 +8,9 @@ use super::fields::{Fields, entries};
 use super::files::{read_text, shown};
 use super::node::{Node, Shape};
 use super::{declare, dotenv, jsonc};
-use crate::problem::{Located, Place, Problem};
+use crate::base::problem::{Located, Place, Problem};
+use crate::base::vars::{Piece, pieces};
 use crate::spec::{Address, CrewSpec, OAuthSpec, ServerSpec};
-use crate::vars::{Piece, pieces};
 
 /// Where each editor keeps its map of servers.
 const SECTIONS: [&[&str]; 5] = [&["mcpServers"], &["servers"], &["mcp", "servers"], &["mcp.servers"], &["mcp_servers"]];
@@ -136,7 +136,7 @@ impl ConfigFile {
                 Ok(variables) => variables.into_iter().for_each(|(name, value)| {
                     endpoint.env.entry(name).or_insert_with(|| value.replace("${", "$${").into());
                 }),
-                Err(problem) => fields.problems.push(crate::problem::as_warning(problem)),
+                Err(problem) => fields.problems.push(crate::base::problem::as_warning(problem)),
             }
         }
         if let Some(mut auth) = fields.node("auth").and_then(|auth| Fields::of("`auth`", "auth", auth, fields.problems))

@@ -24,9 +24,9 @@ use indexmap::IndexMap;
 
 pub use files::{MAX_FILE_BYTES, Part, SourceFile, find_project, read_text, read_text_within, shown};
 
-use crate::problem::{ConfigError, Located, Place, Problem, verdict};
+use crate::base::problem::{ConfigError, Located, Place, Problem, fail_on_errors};
+use crate::base::text::suggest;
 use crate::spec::CrewSpec;
-use crate::text::suggest;
 
 /// Reads the files of one project. The problems returned beside the crew still need [`crate::plan::validate`]'s.
 ///
@@ -41,7 +41,7 @@ pub fn parse(files: &[SourceFile]) -> Result<(CrewSpec, Vec<Problem>), ConfigErr
         };
         parsed.map_or_else(|problem| problems.push(problem), |node| trees.push((file, node)));
     }
-    let mut problems = verdict(problems)?;
+    let mut problems = fail_on_errors(problems)?;
     let has_tasks = |file: &&SourceFile| matches!(file.part, Part::Crew | Part::Tasks | Part::JsonCrew);
     let mut spec = CrewSpec {
         place: files.iter().rfind(has_tasks).map(|file| Place::file(&file.name)).unwrap_or_default(),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::problem::{Located, Place};
+use crate::base::problem::{Located, Place};
 
 pub(super) struct Node {
     pub place: Place,

@@ -2,9 +2,9 @@
 
 use super::files::SourceFile;
 use super::replacements;
-use crate::problem::{Place, Problem};
+use crate::base::problem::{Place, Problem};
+use crate::base::text::quoted;
 use crate::spec::{CrewSpec, Process};
-use crate::text::quoted;
 
 /// Arguments that only tie a method to its YAML, or change what is printed.
 const HARMLESS: [&str; 4] = ["config", "agents", "tasks", "verbose"];

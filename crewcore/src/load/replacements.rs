@@ -1,8 +1,8 @@
 //! What to use here in place of something of CrewAI's.
 
 use super::node::Node;
-use crate::problem::Problem;
-use crate::text::excerpt;
+use crate::base::problem::Problem;
+use crate::base::text::excerpt;
 
 /// The fix for a key that has no effect, or for one that refers to Python.
 pub(super) fn of_key(key: &str) -> &'static str {

@@ -1,9 +1,9 @@
 use super::fields::Fields;
 use super::node::{Node, Shape};
 use super::values::{FromNode, scalar};
-use crate::problem::Problem;
+use crate::base::problem::Problem;
+use crate::base::text::suggest;
 use crate::spec::{Builtin, Code, FetchSpec, FilesSpec, ToolSpec};
-use crate::text::suggest;
 
 /// A name, `{fetch: {options}}`, or `{name: fetch, options}`.
 impl FromNode for ToolSpec {

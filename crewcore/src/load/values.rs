@@ -10,9 +10,10 @@ use serde_json::Value;
 use super::fields::entries;
 use super::node::{Node, Shape};
 use super::replacements;
-use crate::problem::{Located, Problem};
-use crate::spec::{Address, Code, Seconds, Secret};
-use crate::text::excerpt;
+use crate::base::problem::{Located, Problem};
+use crate::base::text::excerpt;
+use crate::spec::{Address, Code, Secret};
+use crate::values::seconds::Seconds;
 
 pub(super) trait FromNode: Sized {
     /// Reads the value of `key`, or says in `problems` why it cannot.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_saphyr::{Budget, NonFiniteFloatPolicy, Options, Spanned, UserMessageFormatter};
 
 use super::node::{Node, Shape};
-use crate::problem::{Located, Place, Problem};
+use crate::base::problem::{Located, Place, Problem};
 
 const MAX_DEPTH: usize = 32;
 /// Both counted after aliases are expanded.

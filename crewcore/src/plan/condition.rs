@@ -1,43 +1,16 @@
-//! A task's `condition`: what it may look at, and the expressions that YAML writes it in.
+//! The expressions in which YAML writes a task's `condition`.
 
 use minijinja::value::{Serde, ValueKind};
 use minijinja::{Environment, UndefinedBehavior};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use crate::output::TaskOutput;
-use crate::text::{excerpt, suggest};
+use crate::base::text::{excerpt, suggest};
+use crate::values::condition::ConditionContext;
+use crate::values::output::TaskOutput;
 
 const MAX_EXPRESSION_BYTES: usize = 2000;
 /// Steps of evaluation: far more than any condition needs.
 const FUEL: u64 = 100_000;
-
-/// What a task's condition decides on.
-#[derive(Debug, Clone, serde::Serialize)]
-pub struct ConditionContext<'a> {
-    pub(crate) inputs: &'a Map<String, Value>,
-    pub(crate) earlier: Vec<&'a TaskOutput>,
-}
-
-impl ConditionContext<'_> {
-    /// The run's inputs.
-    pub fn inputs(&self) -> &Map<String, Value> {
-        self.inputs
-    }
-
-    /// The output of the earlier task called `name`.
-    pub fn task(&self, name: &str) -> Option<&TaskOutput> {
-        self.earlier.iter().find(|task| task.name == name).copied()
-    }
-
-    /// The output of the last earlier task that was not skipped.
-    pub fn previous(&self) -> Option<&TaskOutput> {
-        self.earlier.iter().rfind(|task| !task.skipped).copied()
-    }
-}
-
-pub fn context<'a>(inputs: &'a Map<String, Value>, earlier: &'a [TaskOutput]) -> ConditionContext<'a> {
-    ConditionContext { inputs, earlier: earlier.iter().collect() }
-}
 
 fn jinja() -> Environment<'static> {
     let mut jinja = Environment::new();
@@ -88,7 +61,7 @@ pub(super) fn inputs_of(expression: &str) -> Vec<String> {
 }
 
 pub(crate) fn evaluate(expression: &str, context: &ConditionContext<'_>) -> Result<bool, String> {
-    let shown = |task: &TaskOutput| json!({ "raw": task.raw, "json": task.structured().as_ref().map(crate::json::rounded), "skipped": task.skipped });
+    let shown = |task: &TaskOutput| json!({ "raw": task.raw, "json": task.structured().as_ref().map(crate::base::json::rounded), "skipped": task.skipped });
     // From a command line, 5 and false come as text. They stay text only where the expression quotes them.
     let typed = |value: &Value| {
         let text = value

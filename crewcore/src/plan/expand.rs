@@ -8,10 +8,10 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use super::server::{Aside, Process, Remote, Server, Target};
-use crate::problem::{Located, Place, Problem};
-use crate::secrets::{Secrets, is_secret_flag};
+use crate::base::problem::{Located, Place, Problem};
+use crate::base::secrets::{Secrets, is_secret_flag};
+use crate::base::vars::{Environment, Piece, pieces};
 use crate::spec::{Address, Endpoint, OAuthSpec, Secret, ServerSpec, Terms};
-use crate::vars::{Environment, Piece, pieces};
 
 /// Expands settings, collecting the secrets in them and the variables that are missing.
 pub struct Expander<'a> {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::{Map, Value};
 
 use super::{output_path, template};
-use crate::problem::{Located, Place, Problem};
+use crate::base::problem::{Located, Place, Problem};
 use crate::spec::{AgentSpec, TaskSpec};
 
 pub(super) struct Filler<'a> {

@@ -3,7 +3,7 @@
 use lazy_regex::regex_replace_all;
 use serde_json::{Map, Value};
 
-use crate::output::TaskOutput;
+use crate::values::output::TaskOutput;
 
 const MAX_ITEMS: usize = 10_000;
 
@@ -36,7 +36,7 @@ impl ListSource {
             .iter()
             .try_fold(&whole, |value, key| value.get(key).ok_or_else(|| format!("there is no `{key}` in it")))?;
         // From a command line, a list comes as text.
-        let parsed = |text: &str| crate::json::parse(text).ok().filter(Value::is_array);
+        let parsed = |text: &str| crate::base::json::parse(text).ok().filter(Value::is_array);
         let separated = |text: &str| (self.task.is_none() && !text.trim_start().starts_with('[')).then(|| split(text));
         match found.as_str().and_then(|text| parsed(text).or_else(|| separated(text))).unwrap_or_else(|| found.clone())
         {

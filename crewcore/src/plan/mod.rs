@@ -1,14 +1,17 @@
 //! From a [`CrewSpec`] to a [`Plan`]: checked, with names resolved and inputs filled in.
 
 pub mod condition;
+mod connector;
 pub mod expand;
 mod filler;
 mod list_source;
+mod offer;
 mod output_path;
 pub mod server;
 mod server_names;
 pub mod sources;
 pub mod template;
+mod tool_names;
 mod validate;
 mod validate_server;
 mod validate_task;
@@ -18,14 +21,16 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value};
 
-pub use condition::ConditionContext;
+pub use connector::Connector;
 pub use list_source::ListSource;
+pub use offer::{Listing, Offer, OfferedTool, Unavailable, hidden_text_warning};
 pub use server_names::short_name;
 pub use sources::{Origin, Source, Wiring};
+pub use tool_names::ToolNames;
 pub use validate::{check_has_tasks, validate};
 pub use validate_server::check_server;
 
-use crate::problem::{ConfigError, Located, Place, Problem, verdict};
+use crate::base::problem::{ConfigError, Located, Place, Problem, fail_on_errors};
 use crate::spec::{AgentSpec, CrewSpec, Limits, PLANNER, TaskSpec};
 use filler::Filler;
 
@@ -42,7 +47,7 @@ pub struct Plan {
     pub planner: Option<usize>,
     pub limits: Limits,
     pub max_concurrency: usize,
-    /// Whether any code waits for [`crate::effects::Hook`]s.
+    /// Whether any code waits for hooks.
     pub has_hooks: bool,
 }
 
@@ -91,7 +96,7 @@ impl Plan {
         let inputs: Map<_, _> = spec.inputs.clone().into_iter().chain(inputs.clone()).collect();
         let (missing, mut problems) = rehearse(spec, &inputs);
         problems.extend(missing.iter().map(|(name, place)| missing_input(name, place)));
-        verdict(problems)?;
+        fail_on_errors(problems)?;
 
         let (team, workers) = (spec.team(), spec.workers().collect::<std::collections::BTreeSet<_>>());
         let agents =

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::problem::{Located, Problem};
-use crate::text::excerpt;
+use crate::base::problem::{Located, Problem};
+use crate::base::text::excerpt;
 
 /// The path that `template` became, unless it or an input in it leads out of its folder.
 pub(super) fn checked(template: &Located<String>, filled: &str) -> Result<PathBuf, Problem> {

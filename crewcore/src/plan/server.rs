@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use url::Url;
 
-use crate::lockfile::Pins;
 use crate::spec::{Terms, Transport};
-use crate::tools::Toolset;
+use crate::values::lockfile::Pins;
+use crate::values::toolset::Toolset;
 
 /// A server that can be connected to. It holds secrets, so it has no `Debug`.
 #[derive(Clone)]

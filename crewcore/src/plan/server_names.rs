@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{Origin, Source};
-use crate::problem::Problem;
-use crate::secrets::is_secret_flag;
+use crate::base::problem::Problem;
+use crate::base::secrets::is_secret_flag;
+use crate::base::text::head;
 use crate::spec::Endpoint;
-use crate::text::head;
 
 /// Programs that only start the real server, which one of their arguments names.
 #[rustfmt::skip]
@@ -52,7 +52,7 @@ impl ServerNames {
         if let Some(name) = self.first_names.get(endpoint) {
             return name.clone();
         }
-        crate::text::free_name(&short_name(endpoint), |name| self.claim(name, endpoint))
+        crate::base::text::free_name(&short_name(endpoint), |name| self.claim(name, endpoint))
     }
 }
 

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::server_names::ServerNames;
-use crate::problem::{Located, Place, Problem};
+use crate::base::panics::catch_panic_now;
+use crate::base::problem::{Located, Place, Problem};
+use crate::base::text::suggest;
 use crate::spec::{AgentSpec, CrewSpec, McpEntry, NameLists, ServerSpec, TaskSpec, ToolCode, ToolSpec};
-use crate::text::suggest;
+use crate::values::tools::{FilterContext, ToolDefinition};
 
 /// One agent's use of one server, or of tools in code.
 #[derive(Debug, Clone)]
@@ -143,6 +145,20 @@ impl Source {
             Origin::Server(_) => None,
             Origin::Code(code) => code.code.value.as_deref(),
         }
+    }
+
+    /// Whether `tool` passes the lists and, once there is an agent to decide for, the functions. Fails if one panics.
+    pub fn admits(&self, tool: &ToolDefinition) -> Result<bool, String> {
+        let is_listed = self.filters.iter().all(|lists| lists.admits(tool.name()))
+            && (tool.is_read_only() || !self.server().is_some_and(|server| server.read_only));
+        let functions = self.server().map_or(&[][..], |server| &server.tool_filter.functions);
+        let Some((agent_name, agent_role)) = self.agent.clone().filter(|_| is_listed && !functions.is_empty()) else {
+            return Ok(is_listed);
+        };
+        let context = FilterContext { agent_name, agent_role, server_name: self.name.clone() };
+        catch_panic_now(|| {
+            functions.iter().all(|code| code.value.as_ref().is_some_and(|admits| admits(&context, tool)))
+        })
     }
 
     /// Whether a call to `tool`, by the source's own name for it, may be sent twice.

@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use crate::json;
+use crate::base::json;
 
 /// Fills the placeholders in `text`, and returns the names that `lookup` does not know.
 ///

@@ -3,9 +3,9 @@
 use super::sources::Wiring;
 use super::validate_server::{check_filter, check_server, check_url};
 use super::validate_task::check_task;
-use crate::problem::{Located, Problem};
+use crate::base::problem::{Located, Problem};
+use crate::base::text::suggest;
 use crate::spec::{AgentSpec, CrewSpec, LlmSpec, McpEntry};
-use crate::text::suggest;
 
 /// Checks structure and names, and resolves each agent's tools. Reads neither files nor the environment.
 pub fn validate(spec: &CrewSpec, problems: &mut Vec<Problem>) -> Wiring {

@@ -1,10 +1,10 @@
 //! The checks of one server's settings.
 
-use crate::problem::{Place, Problem};
+use crate::base::problem::{Place, Problem};
+use crate::base::text::{excerpt, quoted, suggest};
 use crate::spec::{
     Address, CrewSpec, Grant, NameLists, OAuthSpec, PROTOCOL_VERSIONS, SIGNING_ALGORITHMS, ServerSpec, Transport,
 };
-use crate::text::{excerpt, quoted, suggest};
 
 /// What is wrong with one server's own settings.
 pub fn check_server(server: &ServerSpec, place: &Place) -> Vec<Problem> {

@@ -1,9 +1,9 @@
 //! The checks of one task's settings.
 
 use super::{condition, earlier_names, list_source_of, output_path};
-use crate::problem::{Located, Problem};
+use crate::base::problem::{Located, Problem};
+use crate::base::text::{quoted, suggest};
 use crate::spec::{CrewSpec, TaskSpec};
-use crate::text::{quoted, suggest};
 
 pub(super) fn check_task(
     spec: &CrewSpec,

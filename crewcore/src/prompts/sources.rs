@@ -1,7 +1,8 @@
 //! What the runtime says about sources and citations.
 
-use crate::ledger::{Sighting, SourceRecord, SourceStatus};
-use crate::text::excerpt;
+use crate::base::text::excerpt;
+use crate::run::ledger::Sighting;
+use crate::values::source::{SourceRecord, SourceStatus};
 
 const MAX_SOURCES_SHOWN: usize = 100;
 

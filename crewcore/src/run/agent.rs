@@ -4,19 +4,20 @@ use std::collections::BTreeSet;
 
 use super::job::Job;
 use super::long_results::LongResults;
-use super::repeats::{Repeats, Verdict};
+use super::repeats::{Progress, Repeats};
 use super::replies;
 use super::tool_search::ToolSearch;
 use super::unfinished::{self, Unfinished};
-use crate::authored::{Authored, label};
-use crate::edition::{Edition, Rule};
-use crate::effects::{EffectId, Effects, ListTools};
-use crate::event::Event;
-use crate::failure::Failure;
-use crate::model::{Message, ModelReply, ModelRequest};
+use crate::base::text::excerpt;
+use crate::plan::Offer;
 use crate::prompts;
-use crate::text::excerpt;
-use crate::tools::{Offer, ToolDefinition};
+use crate::step::authored::{Authored, label};
+use crate::step::effects::{EffectId, Effects, ListTools};
+use crate::values::edition::{Edition, Rule};
+use crate::values::event::Event;
+use crate::values::failure::Failure;
+use crate::values::model::{Message, ModelReply, ModelRequest};
+use crate::values::tools::ToolDefinition;
 
 /// How many replies in a row may be neither a call nor an answer. Each is met with a nudge.
 const MAX_NUDGES: u32 = 2;
@@ -102,9 +103,9 @@ impl<'a, E: Effects> Conversation<'a, E> {
             if !reply.tool_calls.is_empty() {
                 nudges = 0;
                 match repeats.note(self.run_calls(&id, reply).await?) {
-                    Verdict::Progressing => {}
-                    Verdict::Repeating => self.say(prompts::REPEATING),
-                    Verdict::Stuck => {
+                    Progress::Advancing => {}
+                    Progress::Repeating => self.say(prompts::REPEATING),
+                    Progress::Stuck => {
                         return self.insist(attempt, "kept repeating a tool call with the same result").await;
                     }
                 }

@@ -7,16 +7,19 @@ use super::agent::Conversation;
 use super::job::Job;
 use super::join_in_order;
 use super::repeats::Exchange;
-use crate::edition::Rule;
-use crate::effects::{CallTool, Draw, EffectId, Effects, Hook, ToolOutcome};
-use crate::event::Event;
-use crate::failure::Failure;
-use crate::model::{Message, ModelReply, ToolCall, ToolMessage};
-use crate::person::Approval;
+use crate::base::json;
+use crate::base::text::{excerpt, head, nearest};
+use crate::plan::OfferedTool;
+use crate::prompts;
 use crate::spec::NameLists;
-use crate::text::{excerpt, head, nearest};
-use crate::tools::{OfferedTool, ToolDefinition, ToolResult, conform, drop_unwanted_nulls};
-use crate::{json, prompts, spans};
+use crate::step::effects::{CallTool, Draw, EffectId, Effects, Hook, ToolOutcome};
+use crate::values::edition::Rule;
+use crate::values::event::Event;
+use crate::values::failure::Failure;
+use crate::values::model::{Message, ModelReply, ToolCall, ToolMessage};
+use crate::values::question::Approval;
+use crate::values::spans;
+use crate::values::tools::{ToolDefinition, ToolResult, conform, drop_unwanted_nulls};
 
 const MAX_CALLS_IN_A_TURN: usize = 128;
 

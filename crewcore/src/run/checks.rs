@@ -5,17 +5,17 @@ use std::collections::BTreeMap;
 use super::agent::Conversation;
 use super::job::Job;
 use super::task::Assignment;
-use super::typed::json_in;
 use super::verdicts;
-use crate::authored::{Authored, label};
-use crate::effects::{EffectId, Effects};
-use crate::event::Event;
-use crate::failure::{Failure, inapplicable};
-use crate::output::TaskOutput;
-use crate::person::Review;
+use crate::base::embedded_json::json_in;
+use crate::base::text::{excerpt, quoted};
+use crate::plan::OfferedTool;
 use crate::spec::{NameLists, TaskSpec};
-use crate::text::{excerpt, quoted};
-use crate::tools::OfferedTool;
+use crate::step::authored::{Authored, label};
+use crate::step::effects::{EffectId, Effects};
+use crate::values::event::Event;
+use crate::values::failure::{Failure, inapplicable};
+use crate::values::output::TaskOutput;
+use crate::values::question::Review;
 use crate::{lock, prompts};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,8 +4,8 @@
 //! each with all its results. The task itself is never touched.
 
 use super::long_results::LongResults;
-use crate::model::{Message, ModelRequest};
 use crate::prompts;
+use crate::values::model::{Message, ModelRequest};
 
 /// What stays of an old result, in characters.
 const STUB_CHARS: usize = 200;

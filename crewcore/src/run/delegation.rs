@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::job::Job;
-use crate::effects::{EffectId, Effects};
-use crate::failure::Failure;
-use crate::model::ToolCall;
 use crate::prompts::{self, ASK_COWORKER, DELEGATE};
-use crate::tools::{ToolDefinition, ToolResult};
+use crate::step::effects::{EffectId, Effects};
+use crate::values::failure::Failure;
+use crate::values::model::ToolCall;
+use crate::values::tools::{ToolDefinition, ToolResult};
 
 impl<E: Effects> Job<'_, E> {
     pub(super) fn delegation_tools(&self) -> Vec<ToolDefinition> {
@@ -29,7 +29,7 @@ impl<E: Effects> Job<'_, E> {
         let text = |key: &str| match &call.arguments[key] {
             Value::String(text) => text.trim().to_owned(),
             Value::Null => String::new(),
-            other => crate::json::to_text(other),
+            other => crate::base::json::to_text(other),
         };
         let (key, labels, wanted) =
             (if call.name == DELEGATE { "task" } else { "question" }, self.coworker_labels(), plain(&text("coworker")));

@@ -7,14 +7,15 @@ use tracing::Instrument;
 
 use super::Run;
 use super::agent::Conversation;
-use crate::edition::Edition;
-use crate::effects::{EffectId, Effects, Hook, Scope};
-use crate::event::Event;
-use crate::failure::{Failure, refusal};
-use crate::ledger::Ledger;
 use crate::plan::{Plan, PlannedAgent};
-use crate::spans;
+use crate::run::ledger::Ledger;
 use crate::spec::FocusSpec;
+use crate::step::effects::{EffectId, Effects, Hook};
+use crate::values::edition::Edition;
+use crate::values::event::Event;
+use crate::values::failure::{Failure, refusal};
+use crate::values::scope::Scope;
+use crate::values::spans;
 
 /// How many agents may stand between a task and the one that does the work.
 const MAX_DELEGATION_DEPTH: usize = 3;

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
+use crate::base::text::{fits, head};
 use crate::prompts;
-use crate::text::{fits, head};
-use crate::tools::ToolResult;
+use crate::values::tools::ToolResult;
 
 #[derive(Default)]
 pub(super) struct LongResults {

@@ -4,11 +4,11 @@ use super::agent::Conversation;
 use super::job::Job;
 use super::join_in_order;
 use super::task::Assignment;
-use crate::effects::{EffectId, Effects, ReadMaterial};
-use crate::failure::Failure;
 use crate::prompts;
 use crate::spec::Material;
-use crate::tools::ToolResult;
+use crate::step::effects::{EffectId, Effects, ReadMaterial};
+use crate::values::failure::Failure;
+use crate::values::tools::ToolResult;
 
 impl Assignment<'_> {
     /// The task's description, after the text of its prompt.

@@ -10,6 +10,7 @@ mod compaction;
 mod delegation;
 mod job;
 mod join;
+pub mod ledger;
 mod long_results;
 mod materials;
 mod pages;
@@ -20,21 +21,19 @@ mod schedule;
 mod task;
 mod tool_search;
 mod turn;
-mod typed;
 mod unfinished;
 mod verdicts;
 mod written_calls;
 
 pub use join::join_in_order;
 pub use turn::MAX_ADJUSTMENTS;
-pub(crate) use typed::json_in;
 
 use std::sync::Mutex;
 
-use crate::effects::{EffectId, Effects};
-use crate::failure::{Failure, limit_reached};
-use crate::ledger::Ledger;
 use crate::plan::Plan;
+use crate::run::ledger::Ledger;
+use crate::step::effects::{EffectId, Effects};
+use crate::values::failure::{Failure, limit_reached};
 
 /// What all the work of one run shares.
 struct Run<'a, E> {

@@ -1,12 +1,14 @@
 //! The pages in tool results: noted in the ledger, cut to the task's `focus`, and required by `cite_sources`.
 
 use super::job::Job;
-use crate::effects::Effects;
-use crate::event::Event;
-use crate::ledger::{Sighting, SourceStatus, passages, sightings};
-use crate::model::ToolCall;
-use crate::text::{counted, fits};
-use crate::tools::{OfferedTool, ToolResult};
+use crate::base::text::{counted, fits};
+use crate::plan::OfferedTool;
+use crate::run::ledger::{Sighting, passages, sightings};
+use crate::step::effects::Effects;
+use crate::values::event::Event;
+use crate::values::model::ToolCall;
+use crate::values::source::SourceStatus;
+use crate::values::tools::ToolResult;
 use crate::{lock, prompts};
 
 const MAX_FAILURES_NAMED: usize = 10;

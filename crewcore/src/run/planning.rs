@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 
 use super::Run;
 use super::job::Job;
-use super::typed::json_in;
-use crate::effects::{EffectId, Effects};
-use crate::event::Event;
-use crate::failure::Failure;
+use crate::base::embedded_json::json_in;
+use crate::base::text::quoted;
 use crate::prompts;
-use crate::text::quoted;
+use crate::step::effects::{EffectId, Effects};
+use crate::values::event::Event;
+use crate::values::failure::Failure;
 
 /// Each task's part, by name. A task that the planner leaves out runs without one.
 pub(super) async fn draft<E: Effects>(run: &Run<'_, E>) -> Result<BTreeMap<String, String>, Failure> {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use sha2::{Digest, Sha256};
 
-use crate::model::ToolCall;
-use crate::tools::ToolResult;
+use crate::values::model::ToolCall;
+use crate::values::tools::ToolResult;
 
 const NUDGE_AT: u32 = 3;
 const STOP_AT: u32 = 5;
@@ -31,8 +31,8 @@ impl Exchange {
     }
 }
 
-pub(super) enum Verdict {
-    Progressing,
+pub(super) enum Progress {
+    Advancing,
     Repeating,
     Stuck,
 }
@@ -45,7 +45,7 @@ pub(super) struct Repeats {
 
 impl Repeats {
     /// Judges one turn by its least repeated call: a turn that learns anything new is progress.
-    pub fn note(&mut self, exchanges: Vec<Exchange>) -> Verdict {
+    pub fn note(&mut self, exchanges: Vec<Exchange>) -> Progress {
         let distinct: BTreeMap<_, _> = exchanges.into_iter().map(|exchange| (exchange.call, exchange.result)).collect();
         let counts = distinct.into_iter().map(|(call, result)| {
             let seen = self.seen.entry(call).or_insert((result, 0));
@@ -53,9 +53,9 @@ impl Repeats {
             seen.1
         });
         match counts.min().unwrap_or_default() {
-            STOP_AT.. => Verdict::Stuck,
-            NUDGE_AT.. => Verdict::Repeating,
-            _ => Verdict::Progressing,
+            STOP_AT.. => Progress::Stuck,
+            NUDGE_AT.. => Progress::Repeating,
+            _ => Progress::Advancing,
         }
     }
 }

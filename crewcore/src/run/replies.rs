@@ -6,9 +6,9 @@ use lazy_regex::regex;
 use serde_json::{Map, Value};
 
 use super::{unfinished, written_calls};
-use crate::edition::{Edition, Rule};
-use crate::json;
-use crate::model::{ModelReply, ModelRequest, ToolCall};
+use crate::base::json;
+use crate::values::edition::{Edition, Rule};
+use crate::values::model::{ModelReply, ModelRequest, ToolCall};
 
 /// Recovers calls written as text, and parses arguments.
 pub(super) fn normalize(reply: &mut ModelReply, request: &ModelRequest, edition: Edition) {

@@ -12,12 +12,13 @@ use tracing::{Instrument, Span};
 use super::Run;
 use super::join::next_finished;
 use super::task::{Assignment, task_id, write_answer};
-use crate::effects::Effects;
-use crate::event::Event;
-use crate::failure::{Failure, inapplicable};
-use crate::output::TaskOutput;
-use crate::plan::{ConditionContext, Plan, condition};
-use crate::spans;
+use crate::plan::{Plan, condition};
+use crate::step::effects::Effects;
+use crate::values::condition::ConditionContext;
+use crate::values::event::Event;
+use crate::values::failure::{Failure, inapplicable};
+use crate::values::output::TaskOutput;
+use crate::values::spans;
 
 enum Stage {
     Waiting,
@@ -164,7 +165,7 @@ impl<E: Effects> Schedule<'_, E> {
         let json: Value =
             items.iter().map(|item| item.json.clone().unwrap_or_else(|| item.raw.as_str().into())).collect();
         let raw = match task.spec.output_json {
-            Some(_) => crate::json::to_text(&json),
+            Some(_) => crate::base::json::to_text(&json),
             None => items.iter().map(|item| item.raw.as_str()).collect::<Vec<_>>().join("\n\n"),
         };
         let output = TaskOutput { raw, json: Some(json), items, ..self.blank(index) };

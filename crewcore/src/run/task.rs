@@ -8,13 +8,14 @@ use super::Run;
 use super::agent::Conversation;
 use super::checks::Checks;
 use super::job::Job;
-use crate::effects::{EffectId, Effects, Hook, TaskBrief, WriteOutput};
-use crate::event::Event;
-use crate::failure::{Failure, inapplicable};
-use crate::output::TaskOutput;
 use crate::plan::{Plan, PlannedTask};
 use crate::prompts;
 use crate::spec::TaskSpec;
+use crate::step::effects::{EffectId, Effects, Hook, WriteOutput};
+use crate::values::event::Event;
+use crate::values::failure::{Failure, inapplicable};
+use crate::values::output::TaskOutput;
+use crate::values::scope::TaskBrief;
 
 pub(super) struct Assignment<'a> {
     plan: &'a Plan,
@@ -118,8 +119,9 @@ pub(super) async fn write_answer<E: Effects>(
     item: Option<&Value>,
     output: &TaskOutput,
 ) -> Result<(), Failure> {
-    let refused =
-        |problem: crate::problem::Problem| inapplicable(&output.name, "output_file", problem.message().to_owned());
+    let refused = |problem: crate::base::problem::Problem| {
+        inapplicable(&output.name, "output_file", problem.message().to_owned())
+    };
     let Some(path) = plan.output_file(task, item).map_err(refused)? else { return Ok(()) };
     let request =
         WriteOutput { path: &path, text: &output.raw, create_directory: task.spec.create_directory.unwrap_or(true) };

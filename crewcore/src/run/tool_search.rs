@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use crate::plan::Offer;
 use crate::prompts;
-use crate::tools::{Offer, ToolDefinition, ToolIndex, ToolResult};
+use crate::values::tools::{ToolDefinition, ToolIndex, ToolResult};
 
 const FOUND_AT_ONCE: usize = 5;
 /// Past it the oldest are unloaded, so that no number of searches passes a provider's limit.

@@ -5,10 +5,10 @@ use serde_json::json;
 use super::agent::Conversation;
 use super::job::Job;
 use super::{compaction, replies};
-use crate::effects::{CallModel, Draw, EffectId, Effects, Hook};
-use crate::event::Event;
-use crate::failure::Failure;
-use crate::model::{ModelErrorKind, ModelReply};
+use crate::step::effects::{CallModel, Draw, EffectId, Effects, Hook};
+use crate::values::event::Event;
+use crate::values::failure::Failure;
+use crate::values::model::{ModelErrorKind, ModelReply};
 
 /// How often a request that the provider found too long is halved and sent again.
 const MAX_HALVINGS: u32 = 4;

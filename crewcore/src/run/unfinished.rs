@@ -3,9 +3,9 @@
 //! Each sign is one that a finished answer seldom has, because a false alarm costs a capable model a request.
 
 use super::written_calls;
-use crate::model::{Message, ModelReply, ModelRequest};
-use crate::text::{has_unpaired_fence, head};
-use crate::tools::ToolDefinition;
+use crate::base::text::{has_unpaired_fence, head};
+use crate::values::model::{Message, ModelReply, ModelRequest};
+use crate::values::tools::ToolDefinition;
 
 /// An answer that is longer than this has done more than announce something.
 const LONGEST_ANNOUNCEMENT: usize = 1200;

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::typed::json_in;
-use crate::edition::{Edition, Rule, first_verdict};
-use crate::text::unfenced;
+use crate::base::embedded_json::json_in;
+use crate::base::text::unfenced;
+use crate::values::edition::{Edition, Rule, first_verdict};
 
 const YES: &[&str] = &["approved", "approve", "accepted", "pass", "passed", "passes", "valid", "lgtm", "yes", "true"];
 /// What may stand before the yes.

@@ -3,10 +3,10 @@
 use lazy_regex::{Regex, regex};
 use serde_json::{Map, Value};
 
-use crate::json;
-use crate::model::ToolCall;
-use crate::text::{has_unpaired_fence, unfenced};
-use crate::tools::ToolDefinition;
+use crate::base::json;
+use crate::base::text::{has_unpaired_fence, unfenced};
+use crate::values::model::ToolCall;
+use crate::values::tools::ToolDefinition;
 
 const OPENING_TAG: &str = "<tool_call>";
 const CLOSING_TAG: &str = "</tool_call>";

@@ -3,8 +3,9 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{LlmSpec, McpEntry, Seconds, ToolSpec};
-use crate::problem::Located;
+use super::{LlmSpec, McpEntry, ToolSpec};
+use crate::base::problem::Located;
+use crate::values::seconds::Seconds;
 
 /// An agent: a persona, a model and tools.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]

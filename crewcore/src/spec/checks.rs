@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::Code;
 use super::setting::or_string;
-use crate::output::TaskOutput;
-use crate::plan::ConditionContext;
+use crate::values::condition::ConditionContext;
+use crate::values::output::TaskOutput;
 
 /// Says what is wrong with an answer.
 pub type GuardrailFn = dyn Fn(&TaskOutput) -> Result<(), String> + Send + Sync;

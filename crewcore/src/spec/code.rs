@@ -8,8 +8,9 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use crate::context::StateKey;
-use crate::tools::{FilterContext, ToolDefinition, Toolset};
+use crate::values::context::StateKey;
+use crate::values::tools::{FilterContext, ToolDefinition};
+use crate::values::toolset::Toolset;
 
 /// A name and, once it is bound, what it stands for.
 #[derive(JsonSchema)]

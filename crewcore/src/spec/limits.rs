@@ -3,7 +3,7 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Seconds;
+use crate::values::seconds::Seconds;
 
 /// What one run may use, over all its tasks and agents. A run that reaches one stops, and keeps its finished tasks.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -7,9 +7,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::setting::or_string;
-use super::{Address, Code, Seconds, Secret};
-use crate::model::Model;
-use crate::output::Usage;
+use super::{Address, Code, Secret};
+use crate::values::model::Model;
+use crate::values::seconds::Seconds;
+use crate::values::usage::Usage;
 
 /// A model, as `provider/name` or as a map of settings.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]

@@ -29,13 +29,13 @@ pub use limits::Limits;
 pub use llm::{Api, LlmSpec, NameOrModel, Price};
 pub use material::{Material, PromptSpec, ResourceSpec};
 pub use server::{Endpoint, ExpectedTools, FilterSpec, McpEntry, NameLists, ServerSpec, Transport};
-pub use setting::{Address, Seconds, Secret};
+pub use setting::{Address, Secret};
 pub use task::{FocusSpec, OutputSchema, OutputSpec, TaskSpec};
 pub use team::{MANAGER, PLANNER};
 pub use terms::{Grant, OAuthSpec, PROTOCOL_VERSIONS, SIGNING_ALGORITHMS, Terms};
 pub use tool::{Builtin, FetchSpec, FilesSpec, ToolSpec};
 
-use crate::problem::{Located, Place, Problem};
+use crate::base::problem::{Located, Place, Problem};
 
 /// A crew: its agents, its tasks and what they share.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]

@@ -9,11 +9,12 @@ use serde::Serialize;
 use wildmatch::WildMatch;
 
 use super::setting::or_string;
-use super::{Address, Code, FilterFn, Seconds, Secret, Terms};
-use crate::problem::Located;
-use crate::secrets::is_secret_flag;
-use crate::text::{counted, quoted};
-use crate::tools::Toolset;
+use super::{Address, Code, FilterFn, Secret, Terms};
+use crate::base::problem::Located;
+use crate::base::secrets::is_secret_flag;
+use crate::base::text::{counted, quoted};
+use crate::values::seconds::Seconds;
+use crate::values::toolset::Toolset;
 
 /// One entry of an agent's `mcps`.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]

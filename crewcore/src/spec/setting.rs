@@ -1,31 +1,13 @@
 //! Values of settings. Those that may hold a secret are masked in `Debug`, `Display` and `Serialize`.
 
 use std::fmt;
-use std::time::Duration;
 
 use schemars::{JsonSchema, Schema, json_schema};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 
-use crate::vars::{Piece, pieces};
+use crate::base::vars::{Piece, pieces};
 
 const MASK: &str = "***";
-
-/// A span of time, written in seconds.
-#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, JsonSchema)]
-#[schemars(with = "f64", inline, description = "")]
-pub struct Seconds(pub Duration);
-
-impl Serialize for Seconds {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_f64(self.0.as_secs_f64())
-    }
-}
-
-impl<'de> Deserialize<'de> for Seconds {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Duration::try_from_secs_f64(f64::deserialize(deserializer)?).map(Self).map_err(serde::de::Error::custom)
-    }
-}
 
 macro_rules! masked_text {
     ($(#[$doc:meta])* $name:ident) => {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::setting::or_string;
 use super::{Condition, Guardrail, Material, PromptSpec, ResourceSpec, ReviewSpec, ToolSpec, TypeCheck};
-use crate::problem::Located;
+use crate::base::problem::Located;
 
 /// A task: what to do, and what a good answer looks like.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
@@ -73,7 +73,7 @@ impl TaskSpec {
     }
 
     pub fn materials(&self) -> impl Iterator<Item = Located<Material<'_>>> {
-        let located = |value, place: &crate::problem::Place| Located { value, place: place.clone() };
+        let located = |value, place: &crate::base::problem::Place| Located { value, place: place.clone() };
         let prompt = self.prompt.iter().map(move |prompt| located(Material::Prompt(prompt), &prompt.place));
         prompt.chain(self.resources.iter().map(move |resource| located(Material::Resource(resource), &resource.place)))
     }

@@ -3,12 +3,18 @@
 use std::collections::BTreeSet;
 
 use super::{AgentSpec, CrewSpec, LlmSpec, Process, TaskSpec};
-use crate::problem::Located;
-use crate::prompts;
+use crate::base::problem::Located;
 
 /// The names of the agents that a crew appoints itself.
 pub const MANAGER: &str = "crew_manager";
 pub const PLANNER: &str = "crew_planner";
+
+/// A role and a goal.
+const MANAGER_PERSONA: [&str; 2] = [
+    "Crew Manager",
+    "Get each task done by the coworker best suited to it. Delegate the work, check what comes back, and give the final answer yourself.",
+];
+const PLANNER_PERSONA: [&str; 2] = ["Crew Planner", "Plan each of a crew's tasks in a few concrete steps."];
 
 impl CrewSpec {
     /// The manager's name, if the process has one.
@@ -49,8 +55,8 @@ impl CrewSpec {
     /// Adds the manager and the planner, if the crew needs them and has none. `llm` is theirs if they name no model.
     pub fn appoint_staff(&mut self, llm: Option<&Located<LlmSpec>>) {
         let posts = [
-            (MANAGER, self.manager() == Some(MANAGER), prompts::MANAGER_PERSONA, self.manager_llm.clone()),
-            (PLANNER, self.planning, prompts::PLANNER_PERSONA, self.planning_llm.clone()),
+            (MANAGER, self.manager() == Some(MANAGER), MANAGER_PERSONA, self.manager_llm.clone()),
+            (PLANNER, self.planning, PLANNER_PERSONA, self.planning_llm.clone()),
         ];
         for (name, _, persona, own_llm) in posts.into_iter().filter(|(_, is_needed, ..)| *is_needed) {
             let [role, goal] = persona.map(|text| Located { value: text.to_owned(), place: self.place.clone() });

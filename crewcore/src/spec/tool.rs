@@ -4,7 +4,8 @@ use std::num::NonZeroU32;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Serialize;
 
-use super::{Code, Seconds, ToolCode};
+use super::{Code, ToolCode};
+use crate::values::seconds::Seconds;
 
 /// One entry of `tools`.
 #[derive(Debug, Clone, PartialEq, Serialize)]

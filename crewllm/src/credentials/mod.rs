@@ -12,8 +12,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use crewcore::BoxError;
+use crewcore::base::problem::Place;
 use crewcore::plan::expand::Expander;
-use crewcore::problem::Place;
 use reqwest::Request;
 use reqwest::header::HeaderMap;
 

@@ -5,7 +5,7 @@ use std::io::BufReader;
 use std::path::Path;
 
 use candle_core::quantized::gguf_file::Content;
-use crewcore::model::{ModelError, ModelErrorKind, ModelReply, ModelRequest, ToolCall};
+use crewcore::values::model::{ModelError, ModelErrorKind, ModelReply, ModelRequest, ToolCall};
 use llguidance::Matcher;
 use serde_json::Value;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crewcore::tools::ToolDefinition;
+use crewcore::values::tools::ToolDefinition;
 use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::{ApproximateTokEnv, TokEnv, TokRxInfo, TokTrie};
 use llguidance::{Matcher, ParserFactory};

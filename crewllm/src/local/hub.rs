@@ -7,8 +7,8 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crewcore::model::TextStream;
 use crewcore::plan::expand::Expander;
+use crewcore::values::model::TextStream;
 use crewhttp::Fault;
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use serde_json::Value;

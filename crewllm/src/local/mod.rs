@@ -20,11 +20,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use crewcore::guard::guarded_now;
-use crewcore::model::{Model, ModelError, ModelErrorKind, ModelReply, ModelRequest, TextStream};
+use crewcore::base::panics::catch_panic_now;
+use crewcore::base::problem::Located;
 use crewcore::plan::expand::Expander;
-use crewcore::problem::Located;
 use crewcore::spec::LlmSpec;
+use crewcore::values::model::{Model, ModelError, ModelErrorKind, ModelReply, ModelRequest, TextStream};
 use crewcore::{BoxError, lock};
 use tokio::sync::mpsc;
 
@@ -150,7 +150,7 @@ async fn off_thread<T: Send + 'static>(
     stream: &TextStream<'_>,
 ) -> Result<T> {
     let (sender, mut updates) = mpsc::unbounded_channel();
-    let working = tokio::task::spawn_blocking(move || guarded_now(|| work(&Caller(sender))));
+    let working = tokio::task::spawn_blocking(move || catch_panic_now(|| work(&Caller(sender))));
     while let Some(update) = updates.recv().await {
         match update {
             Update::Text(text) => stream.send(&text),

@@ -1,8 +1,8 @@
 //! A request as tokens, by the model's own chat template.
 
-use crewcore::model::{Message, ModelRequest, ToolCall};
 use crewcore::prompts;
-use crewcore::tools::ToolDefinition;
+use crewcore::values::model::{Message, ModelRequest, ToolCall};
+use crewcore::values::tools::ToolDefinition;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Kwargs, Serde};
 use minijinja::{Environment, ErrorKind};
@@ -165,7 +165,7 @@ fn render(template: &str, context: &Value) -> Result<String, minijinja::Error> {
 /// JSON as Python writes it, which is how models saw it in training.
 fn spaced(value: &Value) -> String {
     match value {
-        long if crewcore::json::long_integer(long).is_some() => crewcore::json::to_text(long),
+        long if crewcore::base::json::long_integer(long).is_some() => crewcore::base::json::to_text(long),
         Value::Array(items) => format!("[{}]", items.iter().map(spaced).collect::<Vec<_>>().join(", ")),
         Value::Object(fields) => {
             format!(

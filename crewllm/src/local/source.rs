@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crewcore::problem::{Place, Problem};
+use crewcore::base::problem::{Place, Problem};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Source {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crewcore::model::{Message, ModelReply, TextStream, ToolCall};
-use crewcore::output::Usage;
-use crewcore::tools::ToolDefinition;
+use crewcore::values::model::{Message, ModelReply, TextStream, ToolCall};
+use crewcore::values::tools::ToolDefinition;
+use crewcore::values::usage::Usage;
 use serde_json::{Map, Value, json};
 
 use super::turns::alternating;

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crewcore::model::{Message, ModelReply, TextStream, ToolCall, ToolMessage};
-use crewcore::output::Usage;
 use crewcore::prompts::BRIDGE;
-use crewcore::tools::ToolDefinition;
+use crewcore::values::model::{Message, ModelReply, TextStream, ToolCall, ToolMessage};
+use crewcore::values::tools::ToolDefinition;
+use crewcore::values::usage::Usage;
 use serde_json::{Value, json};
 
 use super::anthropic::{BINDING_BETA, thinking};

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use crewcore::json;
-use crewcore::model::{ModelReply, TextStream, ToolCall};
+use crewcore::base::json;
 use crewcore::prompts::{BRIDGE, IMAGES_FOLLOW};
-use crewcore::tools::ToolDefinition;
+use crewcore::values::model::{ModelReply, TextStream, ToolCall};
+use crewcore::values::tools::ToolDefinition;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 

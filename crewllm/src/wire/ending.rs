@@ -38,7 +38,7 @@ impl Ending {
     pub fn of(reason: &str) -> Self {
         let word = reason.to_lowercase();
         let has_part = |parts: &[&str]| parts.iter().any(|part| word.contains(part));
-        let reason = crewcore::text::excerpt(reason, 100);
+        let reason = crewcore::base::text::excerpt(reason, 100);
         match word.as_str() {
             word if OUTPUT_LIMITS.contains(&word) => Self::OutputLimit,
             word if BAD_CALLS.contains(&word) => Self::BadCall(reason),

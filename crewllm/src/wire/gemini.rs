@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crewcore::model::{ModelReply, TextStream, ToolCall};
-use crewcore::output::Usage;
+use crewcore::base::text::excerpt;
 use crewcore::prompts::{BRIDGE, IMAGES_FOLLOW};
-use crewcore::text::excerpt;
-use crewcore::tools::{Image, ToolDefinition};
+use crewcore::values::model::{ModelReply, TextStream, ToolCall};
+use crewcore::values::tools::{Image, ToolDefinition};
+use crewcore::values::usage::Usage;
 use serde_json::{Value, json};
 
 use super::turns::{Images, Turn, alternating, turns};

@@ -10,9 +10,9 @@ mod responses;
 mod transcript;
 mod turns;
 
-use crewcore::model::{ModelReply, TextStream};
-use crewcore::output::Usage;
-use crewcore::tools::{Image, ToolDefinition};
+use crewcore::values::model::{ModelReply, TextStream};
+use crewcore::values::tools::{Image, ToolDefinition};
+use crewcore::values::usage::Usage;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 

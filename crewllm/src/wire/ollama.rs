@@ -1,9 +1,9 @@
 //! Ollama's own chat API, which unlike its OpenAI-compatible one takes model options.
 
-use crewcore::model::{ModelReply, TextStream, ToolCall};
-use crewcore::output::Usage;
 use crewcore::prompts::{BRIDGE, IMAGES_FOLLOW};
-use crewcore::tools::{Image, ToolDefinition};
+use crewcore::values::model::{ModelReply, TextStream, ToolCall};
+use crewcore::values::tools::{Image, ToolDefinition};
+use crewcore::values::usage::Usage;
 use serde_json::{Value, json};
 
 use super::turns::{Images, Turn};

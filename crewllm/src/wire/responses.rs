@@ -1,10 +1,10 @@
 //! OpenAI's Responses API, with nothing stored there: each request carries the whole conversation.
 
-use crewcore::json;
-use crewcore::model::{ModelReply, TextStream, ToolCall, ToolMessage};
+use crewcore::base::json;
+use crewcore::base::text::digest;
 use crewcore::prompts::BRIDGE;
-use crewcore::text::digest;
-use crewcore::tools::ToolDefinition;
+use crewcore::values::model::{ModelReply, TextStream, ToolCall, ToolMessage};
+use crewcore::values::tools::ToolDefinition;
 use serde_json::{Value, json};
 
 use super::turns::{Images, Turn};

@@ -1,6 +1,6 @@
 //! A conversation as it was last written. Each request repeats the one before it, so only its end is new work.
 
-use crewcore::model::{Message, ModelRequest};
+use crewcore::values::model::{Message, ModelRequest};
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};

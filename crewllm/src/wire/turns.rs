@@ -1,7 +1,7 @@
 //! A conversation in the order that the strictest endpoints demand: a user's turn follows only one of the model's.
 
-use crewcore::model::{Message, ModelReply, ToolMessage};
-use crewcore::tools::Image;
+use crewcore::values::model::{Message, ModelReply, ToolMessage};
+use crewcore::values::tools::Image;
 use serde_json::Value;
 
 pub(crate) enum Turn<'a> {

@@ -3,11 +3,11 @@
 //! The attributes are laid over the YAML as far as literals allow. What only a method's body can supply is taken on
 //! trust here, and checked when the crew is built.
 
+use crewcore::base::problem::{Located, Place, Problem, fail_on_errors};
+use crewcore::base::text::{quoted, suggest};
 use crewcore::load::{self, Part};
 use crewcore::plan::{check_has_tasks, validate};
-use crewcore::problem::{Located, Place, Problem, verdict};
 use crewcore::spec::{AgentSpec, CrewSpec, McpEntry, Process, TaskSpec};
-use crewcore::text::{quoted, suggest};
 use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{Error, Result};
@@ -48,7 +48,9 @@ pub(super) fn check(files: &Files, settings: &Settings, members: &[Member]) -> R
     checker.trust_code(settings, members);
     checker.problems.extend(check_has_tasks(&checker.spec));
     validate(&checker.spec, &mut checker.problems);
-    verdict(std::mem::take(&mut checker.problems)).map(|_| declared).map_err(|error| checker.errors(error.problems()))
+    fail_on_errors(std::mem::take(&mut checker.problems))
+        .map(|_| declared)
+        .map_err(|error| checker.errors(error.problems()))
 }
 
 impl Checker<'_> {

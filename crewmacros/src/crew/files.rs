@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use crewcore::base::problem::{Place, Problem};
 use crewcore::load::{self, Part, SourceFile};
-use crewcore::lockfile::{FILE_NAME, Lockfile, MAX_BYTES};
-use crewcore::problem::{Place, Problem};
 use crewcore::spec::{CrewSpec, OutputSpec};
+use crewcore::values::lockfile::{FILE_NAME, Lockfile, MAX_BYTES};
 use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{Error, Expr, Result};

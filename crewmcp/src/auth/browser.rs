@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering;
 
-use crewcore::guard::guarded_now;
+use crewcore::base::panics::catch_panic_now;
 use rmcp::transport::auth::{AuthorizationManager, AuthorizationMetadata, OAuthClientConfig, WWWAuthenticateParams};
 use serde_json::Value;
 
@@ -41,8 +41,8 @@ impl Auth {
 
         let returned = callback.serve(sent("state"));
         // On a thread of its own, because the function may wait for the very page that is being served here.
-        let (show, invitation) = (browser.clone(), crewcore::person::sign_in(&self.name, page.as_str()));
-        tokio::task::spawn_blocking(move || guarded_now(|| show(&invitation)));
+        let (show, invitation) = (browser.clone(), crewcore::values::person::sign_in(&self.name, page.as_str()));
+        tokio::task::spawn_blocking(move || catch_panic_now(|| show(&invitation)));
         let (code, issuer) = returned.await?;
         let answer = manager.exchange_code_for_token_with_issuer(&code, &sent("state"), issuer.as_deref()).await;
         let answer = serde_json::to_value(answer.map_err(|error| explain(&error))?).unwrap_or_default();

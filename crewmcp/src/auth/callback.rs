@@ -7,7 +7,7 @@ use axum::Router;
 use axum::extract::Query;
 use axum::http::StatusCode;
 use axum::routing::get;
-use crewcore::text::excerpt;
+use crewcore::base::text::excerpt;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 

@@ -1,6 +1,6 @@
 //! Finding a server's authorization server.
 
-use crewcore::text::{causes, excerpt};
+use crewcore::base::text::{causes, excerpt};
 use rmcp::transport::auth::{AuthError, AuthorizationManager, AuthorizationMetadata, OAuthAddressPolicy};
 
 use super::refresh::REQUEST_TIMEOUT;

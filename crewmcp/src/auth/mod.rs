@@ -13,12 +13,12 @@ mod store;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
+use crewcore::base::secrets::Secrets;
 use crewcore::lock;
 use crewcore::plan::expand::is_exposed;
 use crewcore::plan::server::{Server, Target};
-use crewcore::report::Report;
-use crewcore::secrets::Secrets;
 use crewcore::spec::{Grant, OAuthSpec};
+use crewcore::values::report::Report;
 use crewhttp::Clients;
 use rmcp::transport::auth::WWWAuthenticateParams;
 use url::Url;
@@ -30,7 +30,7 @@ use crate::trouble::Trouble;
 use store::{Access, Store};
 
 /// Shows a person the page at which to sign in.
-pub type Browser = Arc<dyn Fn(&crewcore::person::SignIn) + Send + Sync>;
+pub type Browser = Arc<dyn Fn(&crewcore::values::person::SignIn) + Send + Sync>;
 
 /// The tokens of one connection.
 pub(crate) struct Auth {
@@ -141,7 +141,7 @@ impl Auth {
     /// The fix for a response that asks for a token, or `None` for any other.
     pub fn advice(&self, code: u16, challenge: &str) -> Option<String> {
         let (demand, login) = (WWWAuthenticateParams::parse(challenge, &self.server), &self.login_name);
-        let scopes = crewcore::text::excerpt(demand.scope.as_deref().unwrap_or("a wider scope"), 200);
+        let scopes = crewcore::base::text::excerpt(demand.scope.as_deref().unwrap_or("a wider scope"), 200);
         let widen = if self.settings.scopes.is_empty() { "" } else { "add that to `oauth.scopes` and " };
         Some(match (code, self.is_a_persons()) {
             (401, true) => format!("sign in with `crew mcp login {login}`, or check the key in its `headers` or URL"),
@@ -182,5 +182,5 @@ fn scopes_in(demand: &WWWAuthenticateParams) -> Vec<String> {
 /// `address` as a URL to which a credential may be sent.
 fn safe_url(address: &str) -> Result<Url, String> {
     let url = Url::parse(address).ok().filter(|url| ["http", "https"].contains(&url.scheme()) && !is_exposed(url));
-    url.ok_or_else(|| format!("OAuth needs https, and {} is not that", crewcore::text::excerpt(address, 200)))
+    url.ok_or_else(|| format!("OAuth needs https, and {} is not that", crewcore::base::text::excerpt(address, 200)))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
-use crewcore::secrets::Secrets;
+use crewcore::base::secrets::Secrets;
 use crewhttp::Fault;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use serde_json::Value;

@@ -86,7 +86,7 @@ impl Store {
         let folder = folder.ok_or("there is no home folder to keep tokens in; set CREW_TOKEN_DIR")?;
         let host = server.host_str().unwrap_or_default().replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
         let digest = format!("{:x}", Sha256::digest(server.as_str().trim_end_matches('/')));
-        Ok(Self { path: folder.join(format!("{}-{}.json", crewcore::text::head(&host, 60), &digest[..32])) })
+        Ok(Self { path: folder.join(format!("{}-{}.json", crewcore::base::text::head(&host, 60), &digest[..32])) })
     }
 
     /// A message never quotes the file.

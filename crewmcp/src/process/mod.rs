@@ -7,9 +7,9 @@ use std::process::ExitStatus;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use crewcore::base::secrets::Secrets;
 use crewcore::lock;
 use crewcore::plan::server;
-use crewcore::secrets::Secrets;
 use process_wrap::tokio::ChildWrapper;
 use tokio::process::{ChildStdin, ChildStdout};
 

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use crewcore::base::secrets::Secrets;
 use crewcore::lock;
-use crewcore::secrets::Secrets;
 use tokio::io::AsyncReadExt;
 use tokio::process::ChildStderr;
 use tokio_util::sync::CancellationToken;

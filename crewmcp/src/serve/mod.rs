@@ -6,9 +6,10 @@ mod progress;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crewcore::context::{Depth, RunContext, with_state};
-use crewcore::guard::guarded;
-use crewcore::tools::{ToolDefinition, ToolResult, Toolset};
+use crewcore::base::panics::catch_panic;
+use crewcore::values::context::{Depth, RunContext, with_state};
+use crewcore::values::tools::{ToolDefinition, ToolResult};
+use crewcore::values::toolset::Toolset;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
@@ -79,7 +80,7 @@ impl ServerHandler for ToolServer {
         let depth = Depth(context.meta.0.0.get(DEPTH_KEY).and_then(Value::as_u64).unwrap_or_default());
         let call = progress::relayed(&context, |progress| async move {
             let caller = with_state(with_state(self.context.clone(), depth), progress);
-            guarded(self.tools.call(&request.name, request.arguments.unwrap_or_default().into(), &caller)).await
+            catch_panic(self.tools.call(&request.name, request.arguments.unwrap_or_default().into(), &caller)).await
         });
         let outcome = context.ct.run_until_cancelled(call).await;
         let result = outcome.unwrap_or_else(|| Err("the call was cancelled".into())).unwrap_or_else(ToolResult::error);

@@ -14,5 +14,5 @@ pub(crate) use streamable::streamable_http;
 
 /// A message as it goes on the wire.
 fn written(message: &rmcp::model::ClientJsonRpcMessage) -> Vec<u8> {
-    crewcore::json::bytes_with_plain_integers(serde_json::to_vec(message).unwrap_or_default())
+    crewcore::base::json::bytes_with_plain_integers(serde_json::to_vec(message).unwrap_or_default())
 }

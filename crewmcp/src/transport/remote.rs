@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crewcore::base::secrets::Secrets;
 use crewcore::lock;
 use crewcore::plan::server;
-use crewcore::secrets::Secrets;
 use crewhttp::{Clients, Fault};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, WWW_AUTHENTICATE};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url};

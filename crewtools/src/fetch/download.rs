@@ -2,8 +2,8 @@
 
 use std::net::SocketAddr;
 
+use crewcore::base::text::{excerpt, root_cause};
 use crewcore::spec::FetchSpec;
-use crewcore::text::{excerpt, root_cause};
 use crewhttp::Fault;
 use mime::Mime;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue, LOCATION};

@@ -12,10 +12,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use crewcore::context::RunContext;
 use crewcore::spec::FetchSpec;
-use crewcore::tools::typed::{read, schema_of};
-use crewcore::tools::{ToolDefinition, ToolResult, Toolset};
+use crewcore::values::context::RunContext;
+use crewcore::values::tools::typed::{read, schema_of};
+use crewcore::values::tools::{ToolDefinition, ToolResult};
+use crewcore::values::toolset::Toolset;
 use crewcore::{BoxError, lock};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -119,7 +120,10 @@ impl Toolset for Fetch {
         let description = "Fetches a URL from the internet, and returns its main content as Markdown.";
         let mut parameters = schema_of::<Arguments>();
         parameters["properties"]["max_length"]["default"] = self.max_length.into();
-        Ok(vec![ToolDefinition::new("fetch", description, parameters).with_annotations(crewcore::tools::read_only())])
+        Ok(vec![
+            ToolDefinition::new("fetch", description, parameters)
+                .with_annotations(crewcore::values::tools::read_only()),
+        ])
     }
 
     async fn call(&self, name: &str, mut arguments: Value, _: &RunContext) -> ToolResult {

@@ -1,6 +1,6 @@
 //! A download as text, by its kind.
 
-use crewcore::guard::guarded_now;
+use crewcore::base::panics::catch_panic_now;
 use encoding_rs::{Encoding, UTF_8};
 use tokio::sync::oneshot;
 
@@ -12,7 +12,7 @@ const STACK_BYTES: usize = 64 * 1024 * 1024;
 
 pub(super) async fn of(download: Download, raw: bool) -> Result<String, String> {
     let (sender, converted) = oneshot::channel();
-    let work = move || drop(sender.send(guarded_now(|| convert(&download, raw)).flatten()));
+    let work = move || drop(sender.send(catch_panic_now(|| convert(&download, raw)).flatten()));
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).map_err(|error| error.to_string())?;
     converted
         .await

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use cap_std::fs::{Dir, OpenOptions};
-use crewcore::text::{excerpt, nearest};
+use crewcore::base::text::{excerpt, nearest};
 
 const MAX_FILE_BYTES: u64 = 64 * 1024 * 1024;
 pub(super) const MAX_WALKED: usize = 50_000;
@@ -54,7 +54,7 @@ impl Folder {
         };
         let written = target.and_then(unless_keys).and_then(|target| self.replace(&target, content));
         written.map_err(|error| format!("`{path}` cannot be written: {error}."))?;
-        Ok(format!("Wrote {} to {path}.", crewcore::text::counted(content.chars().count(), "character")))
+        Ok(format!("Wrote {} to {path}.", crewcore::base::text::counted(content.chars().count(), "character")))
     }
 
     /// Through a temporary file, so that a failure leaves the old text whole.

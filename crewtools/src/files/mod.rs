@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use crewcore::BoxError;
-use crewcore::context::RunContext;
 use crewcore::spec::FilesSpec;
-use crewcore::tools::typed::{read, schema_of};
-use crewcore::tools::{ToolDefinition, ToolResult, Toolset};
+use crewcore::values::context::RunContext;
+use crewcore::values::tools::typed::{read, schema_of};
+use crewcore::values::tools::{ToolDefinition, ToolResult};
+use crewcore::values::toolset::Toolset;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -80,7 +81,7 @@ impl Toolset for Files {
             ToolDefinition::new("search_files", "Finds files by name or by the text in them.", schema_of::<Search>()),
         ]
         .into_iter()
-        .map(|tool| tool.with_annotations(crewcore::tools::read_only()))
+        .map(|tool| tool.with_annotations(crewcore::values::tools::read_only()))
         .collect::<Vec<_>>();
         tools.extend(
             self.may_write

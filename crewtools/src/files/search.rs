@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use crewcore::text::excerpt;
+use crewcore::base::text::excerpt;
 use wildmatch::WildMatch;
 
 use super::folder::{Folder, MAX_WALKED};

@@ -1,0 +1,154 @@
+//! Keeping secret values out of everything that is printed, stored or shown to a model.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use lazy_regex::{Regex, regex};
+use serde_json::{Map, Value};
+use url::form_urlencoded;
+
+use crate::base::text::digest;
+
+/// Shorter values would match ordinary text too often.
+const SHORTEST: usize = 8;
+
+/// The secret values of one run, and the means to remove them from text.
+#[derive(Clone, Default)]
+pub struct Secrets {
+    /// Each value with its stand-in, the longest value first.
+    known: Vec<(String, String)>,
+}
+
+impl Secrets {
+    /// Remembers `value`, in every spelling that a server might echo, under the name `label`.
+    pub fn add(&mut self, label: &str, value: &str) {
+        let value = value.trim();
+        // A model must be able to name the folder that a server was started on.
+        let is_folder = || Path::new(value).is_absolute() && Path::new(value).is_dir();
+        if value.chars().count() < SHORTEST || is_folder() {
+            return;
+        }
+        let as_json = Value::from(value).to_string();
+        let encoded: String = form_urlencoded::byte_serialize(value.as_bytes()).collect();
+        for spelling in [value, &as_json[1..as_json.len() - 1], &encoded, &encoded.replace('+', "%20")] {
+            if !self.known.iter().any(|(known, _)| known == spelling) {
+                self.known.push((spelling.to_owned(), format!("[hidden:{label}]")));
+            }
+        }
+        self.known.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
+    }
+
+    /// Remembers a header's value, and the token in one such as `Bearer TOKEN`.
+    pub fn add_header(&mut self, name: &str, value: &str) {
+        self.add(name, value);
+        if let Some((_scheme, token)) = value.trim().split_once(' ') {
+            self.add(name, token);
+        }
+    }
+
+    /// Remembers the password and the query values of a URL.
+    pub fn add_url(&mut self, url: &str) {
+        let Ok(url) = url::Url::parse(url) else { return };
+        self.add("user", url.username());
+        self.add("password", url.password().unwrap_or_default());
+        for (name, value) in url.query_pairs() {
+            self.add(&name, &value);
+        }
+        for pair in url.query().unwrap_or_default().split('&') {
+            let (name, value) = pair.split_once('=').unwrap_or(("query", pair));
+            self.add(name, value);
+        }
+    }
+
+    /// The same values with stand-ins that [`Self::reversed`] turns back, and that nobody can write without knowing
+    /// `nonce`. Each has four digits that depend on its value: enough to notice a change, and too few to find it by.
+    pub fn marked(&self, nonce: &str) -> Self {
+        let mark = |(value, stand_in): &(String, String)| {
+            (
+                value.clone(),
+                format!("{}:{}:{nonce}]", stand_in.trim_end_matches(']'), &digest(&format!("{nonce}{value}"))[..4]),
+            )
+        };
+        Self { known: self.known.iter().map(mark).collect() }
+    }
+
+    pub fn reversed(&self) -> Self {
+        Self { known: self.known.iter().map(|(value, stand_in)| (stand_in.clone(), value.clone())).collect() }
+    }
+
+    /// These and `more`.
+    pub fn with(&self, more: &Self) -> Self {
+        Self { known: [&more.known[..], &self.known].concat() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.known.is_empty()
+    }
+
+    pub fn scrub<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.known.iter().fold(Cow::Borrowed(text), |text, (value, stand_in)| {
+            if text.contains(value) { text.replace(value, stand_in).into() } else { text }
+        })
+    }
+
+    pub fn scrub_in_place(&self, text: &mut String) {
+        if let Cow::Owned(scrubbed) = self.scrub(text) {
+            *text = scrubbed;
+        }
+    }
+
+    pub fn scrub_json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => self.scrub_in_place(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.scrub_json(item)),
+            Value::Object(fields) => {
+                if fields.keys().any(|key| self.scrub(key) != key.as_str()) {
+                    let scrub_key = |(key, field): (String, Value)| (self.scrub(&key).into_owned(), field);
+                    *fields = std::mem::take(fields).into_iter().map(scrub_key).collect();
+                }
+                fields.values_mut().for_each(|field| self.scrub_json(field));
+            }
+            _ => {}
+        }
+    }
+
+    /// The values alone, since the inputs' names are what placeholders look for.
+    pub fn scrub_inputs(&self, mut inputs: Map<String, Value>) -> Map<String, Value> {
+        inputs.values_mut().for_each(|input| self.scrub_json(input));
+        inputs
+    }
+
+    /// Takes from streamed text what is safe to show, leaving an end that may be the start of a secret.
+    pub fn release(&self, pending: &mut String) -> String {
+        self.scrub_in_place(pending);
+        let longest = self.known.iter().map(|(value, _)| value.len()).max().unwrap_or(0);
+        let starts_a_secret = |at: &usize| {
+            pending.get(*at..).is_some_and(|tail| self.known.iter().any(|(value, _)| value.starts_with(tail)))
+        };
+        let held_from = (pending.len().saturating_sub(longest)..pending.len()).find(starts_a_secret);
+        let held = pending.split_off(held_from.unwrap_or(pending.len()));
+        std::mem::replace(pending, held)
+    }
+}
+
+/// The stand-ins of [`Secrets::marked`], with the label and the nonce of each.
+pub fn marks() -> &'static Regex {
+    regex!(r"\[hidden:([^\[\]\n]*):[0-9a-f]{4}:([0-9a-f]{32})\]")
+}
+
+/// Says so if `value` still has a stand-in, because its secret is no longer what it was.
+pub fn unrestored(value: &Value, nonce: &str) -> Option<String> {
+    // Most runs have none, and compiling the pattern takes a megabyte.
+    let text = Some(value.to_string()).filter(|text| text.contains("[hidden:"))?;
+    let label = marks().captures_iter(&text).find(|mark| mark[2] == *nonce)?[1].to_owned();
+    Some(format!(
+        "the run was about to use the value of `{label}`, which has changed since\n  fix: set it as it was, or start a new run"
+    ))
+}
+
+/// Whether a flag such as `--api-key` introduces a secret.
+pub(crate) fn is_secret_flag(argument: &str) -> bool {
+    let flag = argument.split('=').next().unwrap_or_default().to_lowercase();
+    let words = ["key", "token", "secret", "pass", "auth", "credential", "bearer", "header"];
+    (flag.starts_with('-') || argument.contains('=')) && words.iter().any(|word| flag.contains(word))
+}

@@ -1,0 +1,71 @@
+//! What a crew's author put into a model request, apart from our own wording. It is what a replay compares.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::base::text::digest;
+use crate::spec::{AgentSpec, TaskSpec};
+use crate::values::output::TaskOutput;
+
+/// Recordings hold these labels, so they never change.
+pub mod label {
+    pub const ROLE: &str = "Your role";
+    pub const GOAL: &str = "Your goal";
+    pub const BACKSTORY: &str = "Your background";
+    pub const TOOLS: &str = "Your tools";
+    pub const COWORKERS: &str = "Your coworkers";
+    pub const CONTEXT: &str = "Context";
+    pub const DESCRIPTION: &str = "Your task";
+    pub const EXPECTED_OUTPUT: &str = "Expected output";
+    pub const SCHEMA: &str = "Schema";
+    pub const FORMAT: &str = "Format";
+    pub const RULE: &str = "The rule";
+    pub const GUARDRAIL: &str = "The guardrail says";
+    /// It is followed by a digest of what the hook was given, which may hold our wording.
+    pub const HOOK: &str = "Hook on ";
+}
+
+/// What is new since the conversation's last request, by label.
+#[derive(Debug, Default, Serialize)]
+pub struct Authored {
+    pub parts: BTreeMap<String, String>,
+    /// Whether a hook changed the request itself.
+    pub is_rewritten: bool,
+}
+
+impl Authored {
+    pub(crate) fn add(&mut self, label: &str, text: impl Into<String>) {
+        self.parts.insert(label.to_owned(), text.into());
+    }
+
+    pub(crate) fn add_persona(&mut self, agent: &AgentSpec) {
+        self.add(label::ROLE, agent.role.as_str());
+        self.add(label::GOAL, agent.goal.as_str());
+        self.add(label::BACKSTORY, agent.backstory.as_str());
+    }
+
+    pub(crate) fn add_task(&mut self, task: &TaskSpec, context: &[&TaskOutput]) {
+        let schema = task.output_schema().map(|output| output.schema.to_string());
+        let answers = context.iter().flat_map(|output| output.answers());
+        let answers = answers.map(|output| format!("<result task=\"{}\">\n{}\n</result>", output.name, output.raw));
+        self.add(label::CONTEXT, answers.collect::<Vec<_>>().join("\n\n"));
+        self.add(label::DESCRIPTION, task.description.as_str());
+        self.add(label::EXPECTED_OUTPUT, task.expected_output.as_str());
+        self.add(label::FORMAT, if task.markdown && schema.is_none() { "Markdown" } else { "" });
+        self.add(label::SCHEMA, schema.unwrap_or_default());
+    }
+
+    pub(crate) fn add_hook(&mut self, before: &str, after: &str) {
+        self.add(&format!("{}{}", label::HOOK, digest(before)), digest(after));
+    }
+
+    /// The parts as they are stored. Those that are long, and stand elsewhere in a run, become digests.
+    pub fn stored(&self) -> BTreeMap<String, String> {
+        let stored = |(label, text): (&String, &String)| match label.as_str() {
+            label::CONTEXT | label::TOOLS => (label.clone(), digest(text)),
+            _ => (label.clone(), text.clone()),
+        };
+        self.parts.iter().filter(|(_, text)| !text.is_empty()).map(stored).collect()
+    }
+}

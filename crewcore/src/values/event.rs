@@ -1,0 +1,251 @@
+//! What happens during a run.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::values::output::{CrewOutput, TaskOutput};
+use crate::values::source::SourceRecord;
+use crate::values::usage::Usage;
+
+/// Something that happened in a run. Secrets are already removed from it.
+///
+/// As JSON, the variant is the field `type`, in snake case, and times are in seconds.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// The run began.
+    #[non_exhaustive]
+    RunStarted {
+        /// Identifies the run.
+        run_id: String,
+        /// The crew's name.
+        crew: String,
+        /// The names of its tasks, in order.
+        tasks: Vec<String>,
+    },
+    /// The run goes on from its journal. The events of what had finished follow again, without any text.
+    #[non_exhaustive]
+    RunResumed {
+        /// How many model and tool calls are read back.
+        calls: usize,
+    },
+    /// The planner drafted a plan.
+    #[non_exhaustive]
+    Planned {
+        /// Each task's part, by its name.
+        parts: BTreeMap<String, String>,
+    },
+    /// An agent took up a task, or an item of one. An item is named as in `research[1]`.
+    #[non_exhaustive]
+    TaskStarted {
+        /// The task's name.
+        task: String,
+        /// The agent's role.
+        agent: String,
+    },
+    /// A connection to an MCP server was made.
+    #[non_exhaustive]
+    ServerConnected {
+        /// The server's name.
+        server: String,
+        /// `stdio`, `streamable-http` or `sse`.
+        transport: String,
+        /// The revision of MCP that was agreed, such as `2025-11-25`.
+        protocol_version: String,
+        /// How long connecting took.
+        #[serde(with = "seconds")]
+        elapsed: Duration,
+    },
+    /// An MCP server wrote to its log.
+    #[non_exhaustive]
+    ServerLog {
+        /// The server's name.
+        server: String,
+        /// From `debug` to `emergency`, as in syslog.
+        level: String,
+        /// The start of what it wrote.
+        message: String,
+    },
+    /// A model is being downloaded or prepared. Each step starts at 0 and ends at its total.
+    #[non_exhaustive]
+    ModelLoading {
+        /// What is being done.
+        step: String,
+        /// Bytes so far.
+        done: u64,
+        /// Bytes in all.
+        total: u64,
+    },
+    /// The model wrote a piece of text.
+    #[non_exhaustive]
+    Text {
+        /// The task's name.
+        task: String,
+        /// The agent's role.
+        agent: String,
+        /// The piece.
+        text: String,
+    },
+    /// The text that was streamed for this reply turned out to be the model's thinking. The rest follows anew.
+    #[non_exhaustive]
+    TextWithdrawn {
+        /// The task's name.
+        task: String,
+    },
+    /// A model request failed and will be sent again. Any text streamed for it is void.
+    #[non_exhaustive]
+    ModelRetrying {
+        /// The task's name.
+        task: String,
+        /// What went wrong.
+        reason: String,
+        /// The pause before the next attempt.
+        #[serde(with = "seconds")]
+        wait: Duration,
+    },
+    /// A model request waits for `max_rpm`.
+    #[non_exhaustive]
+    RateLimited {
+        /// The task's name.
+        task: String,
+        /// How long it waits.
+        #[serde(with = "seconds")]
+        wait: Duration,
+    },
+    /// A conversation was shortened to fit the model's window.
+    #[non_exhaustive]
+    Compacted {
+        /// The task's name.
+        task: String,
+        /// The agent's role.
+        agent: String,
+    },
+    /// The model finished a turn.
+    #[non_exhaustive]
+    ModelReplied {
+        /// The task's name.
+        task: String,
+        /// The agent's role.
+        agent: String,
+        /// What this request used.
+        usage: Usage,
+    },
+    /// The model called a tool.
+    #[non_exhaustive]
+    ToolStarted {
+        /// The task's name.
+        task: String,
+        /// The role of the agent that called it.
+        agent: String,
+        /// Identifies the call within the run.
+        id: String,
+        /// The tool's name, as the model saw it.
+        name: String,
+        /// The arguments.
+        arguments: Value,
+    },
+    /// An MCP server said how far a call has come.
+    #[non_exhaustive]
+    ToolProgress {
+        /// The task's name.
+        task: String,
+        /// The id that the call started with.
+        id: String,
+        /// How much is done, in the server's own unit.
+        progress: f64,
+        /// How much there is in all, if it knows.
+        total: Option<f64>,
+        /// What it is doing.
+        message: Option<String>,
+    },
+    /// A tool call ended.
+    #[non_exhaustive]
+    ToolFinished {
+        /// The task's name.
+        task: String,
+        /// The id that it started with.
+        id: String,
+        /// The tool's name, as the model saw it.
+        name: String,
+        /// False if the call failed or was refused.
+        ok: bool,
+        /// The start of the result, up to the size that a model is given at once.
+        result: String,
+        /// How long the call took.
+        #[serde(with = "seconds")]
+        elapsed: Duration,
+    },
+    /// A tool's result added a source to the ledger, or changed what is known of one.
+    #[non_exhaustive]
+    SourceNoted {
+        /// The task's name.
+        task: String,
+        /// What is now known.
+        source: SourceRecord,
+    },
+    /// An agent gave an answer, which has yet to pass the task's guardrails or reviews.
+    #[non_exhaustive]
+    AnswerDrafted {
+        /// The task's name.
+        task: String,
+        /// The answer.
+        answer: String,
+    },
+    /// An answer was sent back to its agent.
+    #[non_exhaustive]
+    AnswerSentBack {
+        /// The task's name.
+        task: String,
+        /// The setting that did it, such as `guardrail` or `review`.
+        check: String,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// A task finished, or was skipped.
+    #[non_exhaustive]
+    TaskFinished {
+        /// Its result.
+        output: TaskOutput,
+    },
+    /// A task's `output_file` was written.
+    #[non_exhaustive]
+    FileWritten {
+        /// The task's name.
+        task: String,
+        /// The file, as the task names it.
+        path: PathBuf,
+    },
+    /// Something went wrong, and the run goes on.
+    #[non_exhaustive]
+    Warning {
+        /// The cause and the fix.
+        message: String,
+    },
+    /// The run ended, well or not, and its servers are stopped. This is always the last event.
+    #[non_exhaustive]
+    RunFinished {
+        /// Its result.
+        output: CrewOutput,
+    },
+}
+
+mod seconds {
+    use std::time::Duration;
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::values::seconds::Seconds;
+
+    pub fn serialize<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+        Seconds(*time).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+        Ok(Seconds::deserialize(deserializer)?.0)
+    }
+}

@@ -1,0 +1,269 @@
+//! Folds a run's events into its output and passes them on.
+//!
+//! The output lives here and not in the loop's future, so finished work survives however the loop ends.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use crate::base::secrets::Secrets;
+use crate::base::text::head;
+use crate::lock;
+use crate::values::event::Event;
+use crate::values::failure::Failure;
+use crate::values::output::{CrewOutput, Status, TaskOutput, ToolCallRecord};
+use crate::values::usage::Usage;
+
+const MAX_NOTICE_CHARS: usize = 4000;
+
+/// Receives a run's events as they happen.
+pub type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
+
+pub struct Report {
+    pub secrets: Secrets,
+    listeners: Vec<Listener>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    output: CrewOutput,
+    /// The place of each task among the crew's.
+    order: BTreeMap<String, usize>,
+    /// The position of each running call among its task's records.
+    running_calls: BTreeMap<String, usize>,
+    /// The position of each source in the output, by its URL.
+    sources: BTreeMap<String, usize>,
+    warned: BTreeSet<String>,
+}
+
+impl Report {
+    pub fn new(secrets: Secrets, listeners: Vec<Listener>) -> Self {
+        Self { secrets, listeners, state: Mutex::default() }
+    }
+
+    pub fn emit(&self, mut event: Event) {
+        self.scrub(&mut event);
+        let is_news = lock(&self.state).absorb(&mut event);
+        if is_news {
+            if let Event::Warning { message } = &event {
+                tracing::warn!("{message}");
+            }
+            self.listeners.iter().for_each(|listener| listener(&event));
+        }
+    }
+
+    pub fn start(&self, run_id: String, crew: &str, tasks: Vec<String>) {
+        self.emit(Event::RunStarted { run_id, crew: crew.to_owned(), tasks });
+    }
+
+    pub fn resumed(&self, calls: usize) {
+        self.emit(Event::RunResumed { calls });
+    }
+
+    /// A warning is given once in a run, however often it arises.
+    pub fn warn(&self, message: impl Into<String>) {
+        self.emit(Event::Warning { message: message.into() });
+    }
+
+    pub fn server_connected(
+        &self,
+        server: &str,
+        transport: impl ToString,
+        protocol_version: String,
+        elapsed: Duration,
+    ) {
+        let (server, transport) = (server.to_owned(), transport.to_string());
+        self.emit(Event::ServerConnected { server, transport, protocol_version, elapsed });
+    }
+
+    pub fn server_log(&self, server: &str, level: &str, message: &str) {
+        self.emit(Event::ServerLog {
+            server: server.to_owned(),
+            level: self.short(level),
+            message: self.short(message),
+        });
+    }
+
+    pub fn tool_progress(&self, task: &str, id: &str, progress: f64, total: Option<f64>, message: Option<&str>) {
+        let message = message.map(|message| self.short(message));
+        self.emit(Event::ToolProgress { task: task.to_owned(), id: id.to_owned(), progress, total, message });
+    }
+
+    pub fn model_replied(&self, task: &str, agent: &str, usage: Usage) {
+        self.emit(Event::ModelReplied { task: task.to_owned(), agent: agent.to_owned(), usage });
+    }
+
+    /// Scrubbed before it is cut, because half a secret is no longer recognised.
+    fn short(&self, text: &str) -> String {
+        head(&self.secrets.scrub(text), MAX_NOTICE_CHARS).to_owned()
+    }
+
+    pub fn text(&self, task: &str, agent: &str, text: String) {
+        if !text.is_empty() && !self.listeners.is_empty() {
+            self.emit(Event::Text { task: task.to_owned(), agent: agent.to_owned(), text });
+        }
+    }
+
+    pub fn text_withdrawn(&self, task: &str) {
+        self.emit(Event::TextWithdrawn { task: task.to_owned() });
+    }
+
+    pub fn model_loading(&self, step: &str, done: u64, total: u64) {
+        self.emit(Event::ModelLoading { step: step.to_owned(), done, total });
+    }
+
+    pub fn rate_limited(&self, task: &str, wait: Duration) {
+        self.emit(Event::RateLimited { task: task.to_owned(), wait });
+    }
+
+    /// What the run has used so far.
+    pub fn usage(&self) -> Usage {
+        lock(&self.state).output.usage
+    }
+
+    pub fn model_retrying(&self, task: &str, reason: String, wait: Duration) {
+        self.emit(Event::ModelRetrying { task: task.to_owned(), reason, wait });
+    }
+
+    /// The output so far, marked with how the run ended.
+    pub fn conclude(&self, failure: Option<&Failure>) -> CrewOutput {
+        let state = lock(&self.state);
+        let mut output = state.output.clone();
+        let place = |task: &TaskOutput| match (state.order.get(&task.name), split_item_name(&task.name)) {
+            (None, Some((whole, number))) => (state.order.get(whole).copied(), number),
+            (position, _) => (position.copied(), 0),
+        };
+        output.tasks.sort_by_cached_key(place);
+        output.unfinished_tasks.sort_by_cached_key(place);
+        output.status = match failure {
+            None => Status::Completed,
+            Some(Failure::Cancelled) => Status::Cancelled,
+            Some(Failure::Paused { .. }) => Status::Paused,
+            Some(_) => Status::Failed,
+        };
+        if let Some(Failure::Paused { questions }) = failure {
+            output.questions.clone_from(questions);
+        }
+        output.error = failure.map(|failure| self.secrets.scrub(&failure.to_string()).into_owned());
+        if let Some(Failure::InvalidAnswer { task, answer, .. }) = failure
+            && let Some(task) = running(&mut output, task)
+        {
+            task.raw.clone_from(answer);
+        }
+        if let Some(last) = output.tasks.iter().rfind(|task| !task.skipped) {
+            (output.raw, output.json) = (last.raw.clone(), last.json.clone());
+        }
+        output
+    }
+
+    /// Sends the last event.
+    pub fn finish(&self, output: &CrewOutput) {
+        if !self.listeners.is_empty() {
+            self.emit(Event::RunFinished { output: output.clone() });
+        }
+    }
+
+    /// What models and tools say is scrubbed as it arrives; this covers the rest.
+    fn scrub(&self, event: &mut Event) {
+        match event {
+            Event::Warning { message: text }
+            | Event::ModelRetrying { reason: text, .. }
+            | Event::AnswerSentBack { reason: text, .. } => {
+                self.secrets.scrub_in_place(text);
+            }
+            Event::SourceNoted { source, .. } => self.secrets.scrub_in_place(&mut source.url),
+            Event::ToolStarted { arguments, .. } => self.secrets.scrub_json(arguments),
+            _ => {}
+        }
+    }
+}
+
+impl State {
+    /// Records `event`, and says whether listeners should hear of it.
+    fn absorb(&mut self, event: &mut Event) -> bool {
+        let output = &mut self.output;
+        match event {
+            Event::RunStarted { run_id, tasks, .. } => {
+                output.run_id.clone_from(run_id);
+                self.order = tasks.iter().cloned().zip(0..).collect();
+            }
+            Event::AnswerDrafted { task, answer } => {
+                running(output, task).into_iter().for_each(|task| task.raw.clone_from(answer))
+            }
+            Event::TaskStarted { task, agent } => {
+                let started = TaskOutput { name: task.clone(), agent: agent.clone(), ..TaskOutput::default() };
+                output.unfinished_tasks.push(started);
+            }
+            Event::ModelReplied { task, agent, usage } => {
+                output.usage += *usage;
+                *output.usage_by_agent.entry(agent.clone()).or_default() += *usage;
+                if let Some(task) = running(output, task) {
+                    task.usage += *usage;
+                }
+            }
+            Event::ToolStarted { task, id, name, arguments, .. } => {
+                if let Some(task) = running(output, task) {
+                    self.running_calls.insert(id.clone(), task.tool_calls.len());
+                    task.tool_calls.push(ToolCallRecord {
+                        name: name.clone(),
+                        arguments: arguments.clone(),
+                        ok: false,
+                    });
+                }
+            }
+            Event::ToolFinished { task, id, ok, .. } => {
+                let call = self.running_calls.remove(id).zip(running(output, task));
+                if let Some(record) = call.and_then(|(position, task)| task.tool_calls.get_mut(position)) {
+                    record.ok = *ok;
+                }
+            }
+            Event::SourceNoted { source, .. } => {
+                let position = *self.sources.entry(source.url.clone()).or_insert(output.sources.len());
+                match output.sources.get_mut(position) {
+                    Some(known) => known.clone_from(source),
+                    None => output.sources.push(source.clone()),
+                }
+            }
+            Event::TaskFinished { output: finished } => {
+                if let Some(position) = output.unfinished_tasks.iter().position(|task| task.name == finished.name) {
+                    let tally = output.unfinished_tasks.remove(position);
+                    (finished.tool_calls, finished.usage) = (tally.tool_calls, tally.usage);
+                }
+                if !finished.items.is_empty() {
+                    gather_items(finished, &mut output.tasks);
+                }
+                output.tasks.push(finished.clone());
+            }
+            Event::Warning { message } => {
+                if !self.warned.insert(message.clone()) {
+                    return false;
+                }
+                output.warnings.push(message.clone());
+            }
+            _ => {}
+        }
+        true
+    }
+}
+
+fn running<'a>(output: &'a mut CrewOutput, task: &str) -> Option<&'a mut TaskOutput> {
+    output.unfinished_tasks.iter_mut().find(|running| running.name == task)
+}
+
+/// The items of a `for_each` stand alone until it has finished. Then they move into it, with their calls and usage.
+fn gather_items(whole: &mut TaskOutput, finished: &mut Vec<TaskOutput>) {
+    let is_ours = |task: &mut TaskOutput| split_item_name(&task.name).is_some_and(|(name, _)| name == whole.name);
+    whole.items = finished.extract_if(.., is_ours).collect();
+    whole.items.sort_by_cached_key(|item| split_item_name(&item.name).map(|(_, number)| number));
+    for item in &whole.items {
+        whole.usage += item.usage;
+        whole.tool_calls.extend_from_slice(&item.tool_calls);
+    }
+}
+
+/// `research[2]` is the second item of `research`.
+pub fn split_item_name(name: &str) -> Option<(&str, usize)> {
+    let (whole, number) = name.strip_suffix(']')?.rsplit_once('[')?;
+    Some((whole, number.parse().ok()?))
+}
