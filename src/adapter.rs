@@ -23,8 +23,8 @@ use serde_json::Value;
 
 use crate::define::Faults;
 use crate::folder::Folder;
-use crate::local::{CallHost, Toolbox, expand_servers};
-use crate::pinning::Pinning;
+use crate::live::{CallHost, Toolbox, expand_servers};
+use crate::pins::Pinning;
 use crate::{Error, Event, McpServer, Person, Result, Tool, Tools};
 
 /// Connections to MCP servers that you manage by hand. They outlive kickoffs, and need no agent or model.
@@ -245,10 +245,15 @@ impl Connections {
         let (report, person) = (self.report(), self.audience.person.clone());
         let context = match host_of(&context) {
             Some(_) => context,
-            None => {
-                CallHost { report: report.clone(), person, model: None, budget: None, context, call_id: name.clone() }
-                    .into_context()
+            None => CallHost {
+                report: report.clone(),
+                person,
+                model: None,
+                budget: None,
+                context,
+                path: name.as_str().into(),
             }
+            .into_context(),
         };
         let mut result =
             Adapter::new(self.hub.clone(), report).toolset(server.clone()).call(&name, arguments, &context).await;

@@ -66,6 +66,44 @@ pub enum Error {
         /// The cause and the fix.
         reason: String,
     },
+    /// The journal, or Temporal, has no run with this id. A service would answer 404.
+    #[error("there is no run `{run_id}`\n  fix: check the id, and where the runs are kept")]
+    #[non_exhaustive]
+    UnknownRun {
+        /// The id that was asked for.
+        run_id: String,
+    },
+    /// The run has never asked a question with this id. A service would answer 404.
+    #[error("the run {run_id} has no question `{question_id}`\n  fix: read the run, to see what it asks")]
+    #[non_exhaustive]
+    UnknownQuestion {
+        /// Identifies the run.
+        run_id: String,
+        /// The id that was asked for.
+        question_id: String,
+    },
+    /// The decision is for a question that has had one. A service would answer 409.
+    #[error(
+        "the run {run_id} has no open question that this decision fits: `{question_id}` is already answered\n  fix: read the run, to see how it stands"
+    )]
+    #[non_exhaustive]
+    AlreadyAnswered {
+        /// Identifies the run.
+        run_id: String,
+        /// The question that the decision named, or else the last that was answered.
+        question_id: String,
+    },
+    /// A resume lacks a label that its run began with, or has another. Nothing was run or changed.
+    #[error(
+        "the run {run_id} is not resumed, because its label `{label}` differs\n  fix: resume it with the labels that it began with"
+    )]
+    #[non_exhaustive]
+    LabelsDiffer {
+        /// Identifies the run.
+        run_id: String,
+        /// The name of the first label that differs.
+        label: String,
+    },
     /// Temporal could not be reached, or refused.
     #[error("{reason}")]
     #[non_exhaustive]

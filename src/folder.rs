@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use crewcore::base::problem::Problem;
+use crewcore::base::problem::{Located, Place, Problem};
 use crewcore::base::vars::Environment;
 use crewcore::load::dotenv;
+use crewcore::spec::LlmSpec;
 
-use crate::pinning::Pinning;
+use crate::pins::Pinning;
 
 pub(crate) struct Folder {
     /// Absolute, so that a later change of working directory moves nothing.
@@ -28,5 +29,15 @@ impl Folder {
             pins: Pinning::default(),
             own_program: None,
         }
+    }
+
+    /// The model that `MODEL` names. A CrewAI project's `.env` has more names for it, and for its address.
+    pub fn model(&self, is_from_crewai: bool) -> Option<Located<LlmSpec>> {
+        let names: &[_] = if is_from_crewai { &["MODEL", "MODEL_NAME", "OPENAI_MODEL_NAME"] } else { &["MODEL"] };
+        let (variable, model) = self.environment.first(names)?;
+        let address = self.environment.first(&["BASE_URL", "OPENAI_API_BASE", "OPENAI_BASE_URL", "API_BASE"]);
+        let address = address.filter(|(name, _)| is_from_crewai && !name.starts_with("OPENAI"));
+        let value = LlmSpec { base_url: address.map(|(_, url)| url.into()), ..LlmSpec::named(model.trim()) };
+        Some(Located { value, place: Place::file(variable) })
     }
 }

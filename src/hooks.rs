@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use crewcore::BoxError;
 use crewcore::base::panics::catch_panic;
-use crewcore::step::effects::Hook;
+use crewcore::step::Hook;
 use crewcore::values::context::RunContext;
 use crewcore::values::failure::{Failure, refusal};
 use crewcore::values::model::{ModelReply, ModelRequest, ToolCall};

@@ -5,6 +5,9 @@ use serde_json::{Map, Value};
 /// The values of a run's `{placeholders}`, by name.
 pub type Inputs = Map<String, Value>;
 
+/// What a run is [labelled](crate::Kickoff::label) with, by name.
+pub type Labels = std::collections::BTreeMap<String, String>;
+
 #[track_caller]
 pub(crate) fn gather(inputs: impl Serialize) -> Result<Inputs, Problem> {
     let place = Place::caller();

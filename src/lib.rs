@@ -5,7 +5,6 @@
 extern crate self as crewkit;
 
 mod adapter;
-mod batch;
 mod blocking;
 #[cfg(feature = "tools")]
 pub mod builtin;
@@ -22,9 +21,14 @@ pub mod internal;
 #[cfg_attr(not(feature = "journal"), allow(dead_code, unused_imports))] // And some is there only for that.
 mod journal;
 mod kickoff;
-mod local;
+mod live;
 mod macros;
+mod model_settings;
+mod output_file;
+mod pacer;
 mod pinning;
+mod pins;
+mod runs;
 mod runtime;
 mod schema;
 mod serve;
@@ -44,13 +48,14 @@ pub use crewcore::values::context::{RunContext, State};
 pub use crewcore::values::elicitation::{Elicitation, ElicitationReply};
 pub use crewcore::values::event::Event;
 pub use crewcore::values::failure::Failure;
-pub use crewcore::values::journal::{Journal, RunLog};
+pub use crewcore::values::journal::{Journal, RunEnds, RunLog};
 pub use crewcore::values::model::{
     Message, Model, ModelError, ModelErrorKind, ModelReply, ModelRequest, TextStream, ToolCall, ToolMessage,
 };
 pub use crewcore::values::output::{CrewOutput, ParseError, Status, TaskOutput, ToolCallRecord};
 pub use crewcore::values::person::{Person, SignIn};
 pub use crewcore::values::question::{Approval, Question, QuestionKind, Review};
+pub use crewcore::values::question::{DecisionKind, DecisionRecord};
 pub use crewcore::values::scope::TaskBrief;
 pub use crewcore::values::source::{SourceRecord, SourceStatus};
 pub use crewcore::values::tools::{FilterContext, Image, ToolDefinition, ToolResult};
@@ -60,7 +65,6 @@ pub use crewcore::values::usage::Usage;
 pub use {schemars, serde, serde_json};
 
 pub use adapter::{McpAdapter, McpAdapterBuilder};
-pub use batch::Batch;
 pub use crew::Crew;
 pub use define::{
     Agent, CrewBuilder, Limits, Llm, McpServer, McpServerHttp, McpServerSse, McpServerStdio, NameOf, OAuth, Task,
@@ -68,14 +72,15 @@ pub use define::{
 };
 pub use error::{Error, Result};
 pub use hooks::{HookResult, Hooks};
-pub use inputs::Inputs;
-#[cfg(feature = "journal")]
-pub use journal::SqliteJournal;
-pub use journal::{Resume, RunSummary};
-pub use kickoff::{Events, Kickoff};
-pub use local::ModelSettings;
+pub use inputs::{Inputs, Labels};
+pub use journal::Resume;
+pub use kickoff::{Batch, Events, Kickoff};
 pub use macros::{crew, tool, typed};
+pub use model_settings::ModelSettings;
 pub use pinning::{LockedServer, LockedTools};
+#[cfg(feature = "journal")]
+pub use runs::SqliteJournal;
+pub use runs::{Run, RunFilter, RunSummary, Runs};
 pub use runtime::{Runtime, RuntimeBuilder};
 pub use serve::{HttpServer, ToolServer};
 #[cfg(feature = "temporal")]

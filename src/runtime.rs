@@ -15,8 +15,7 @@ use crewllm::{HostedModels, LoadedModels};
 use crewmcp::{Browser, Hub};
 
 use crate::blocking::Executor;
-use crate::define::Faults;
-use crate::{Journal, Llm, ModelSettings};
+use crate::{Journal, ModelSettings};
 
 pub(crate) type Provider = dyn Fn(&ModelSettings) -> Result<Arc<dyn Model>, BoxError> + Send + Sync;
 
@@ -49,7 +48,7 @@ pub struct RuntimeBuilder {
     providers: BTreeMap<String, Arc<Provider>>,
     traceparent: Option<Traceparent>,
     browser: Option<Browser>,
-    faults: Faults,
+    pub(crate) faults: Vec<Problem>,
 }
 
 impl Runtime {
@@ -84,18 +83,11 @@ impl Runtime {
             .flat_map(|llm| llm.chain().into_iter().map(|spec| (spec, &llm.place)))
             .filter(is_built_in)
             .filter_map(|(llm, place)| crewllm::check_provider(llm, place));
-        unknown.chain(self.0.settings.faults.0.iter().cloned()).collect()
+        unknown.chain(self.0.settings.faults.iter().cloned()).collect()
     }
 }
 
 impl RuntimeBuilder {
-    /// The model of every crew that names none. Default: the `MODEL` variable.
-    #[track_caller]
-    pub fn llm(mut self, llm: impl Into<Llm>) -> Self {
-        self.llm = Some(llm.into().declare(&mut self.faults));
-        self
-    }
-
     /// Makes `prefix/NAME` mean a model of your own, in YAML and in code. `make` is called at each kickoff.
     pub fn provider<M: Model + 'static>(
         mut self,

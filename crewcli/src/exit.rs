@@ -61,7 +61,11 @@ impl Stop {
                 let exit = match &error {
                     Error::Run { cause, .. } if **cause == Failure::Cancelled => Exit::Interrupted,
                     Error::Run { output, .. } if output.status == Status::Paused => Exit::Paused,
-                    Error::UnknownTool { .. } => Exit::Usage,
+                    Error::UnknownTool { .. }
+                    | Error::UnknownRun { .. }
+                    | Error::UnknownQuestion { .. }
+                    | Error::AlreadyAnswered { .. }
+                    | Error::LabelsDiffer { .. } => Exit::Usage,
                     _ => Exit::Failed,
                 };
                 screen::fail(exit, error)

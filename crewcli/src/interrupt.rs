@@ -1,6 +1,21 @@
 //! Ctrl-C and its kin. Servers are in process groups of their own, so a signal that killed us would strand them.
 
+#[cfg(unix)]
+use std::sync::{
+    Arc, LazyLock,
+    atomic::{AtomicBool, Ordering},
+};
+
 use crate::exit::{Exit, Outcome};
+
+/// Set by the signal's own handler, so that it is seen even while our one thread waits to write.
+#[cfg(unix)]
+static HAS_COME: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+#[cfg(unix)]
+pub fn has_come() -> bool {
+    HAS_COME.load(Ordering::Relaxed)
+}
 
 /// Starts listening at once, and completes when we are asked to stop.
 #[cfg(unix)]
@@ -12,7 +27,11 @@ pub fn signal() -> impl Future<Output = ()> + Send + 'static {
     let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup(), SignalKind::quit()];
     // Under `nohup` a hang-up is not meant for us, and that is when there is no terminal.
     let is_wanted = |kind: &SignalKind| *kind != SignalKind::hangup() || console::Term::stderr().is_term();
-    let mut signals: Vec<_> = kinds.into_iter().filter(is_wanted).filter_map(|kind| signal(kind).ok()).collect();
+    let mut signals = Vec::new();
+    for kind in kinds.into_iter().filter(is_wanted) {
+        signals.extend(signal(kind));
+        let _ = signal_hook::flag::register(kind.as_raw_value(), HAS_COME.clone());
+    }
     std::future::poll_fn(move |context| {
         if signals.iter_mut().any(|signal| signal.poll_recv(context).is_ready()) {
             Poll::Ready(())

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod event_file;
 mod exit;
 mod interrupt;
 mod screen;
@@ -16,6 +17,7 @@ use exit::Exit;
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
+    raise_open_file_limit();
     let spans = spans::start();
     let exit = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => {
@@ -28,6 +30,22 @@ fn main() -> ExitCode {
     };
     spans.finish();
     ExitCode::from(exit as u8)
+}
+
+/// Each run of a batch or a server holds pipes and sockets, and the usual soft limit of 1,024 is soon reached.
+fn raise_open_file_limit() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+        // Servers inherit the limit, and some programs try every number below it when they start.
+        const WANTED: u64 = 65_536;
+        let limit = getrlimit(Resource::Nofile);
+        let raised = limit.maximum.map_or(WANTED, |maximum| maximum.min(WANTED));
+        if limit.current.is_some_and(|current| current < raised) {
+            let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(raised), ..limit });
+        }
+    }
 }
 
 async fn dispatch(command: Command) -> Exit {

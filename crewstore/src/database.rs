@@ -1,11 +1,13 @@
 //! The file: one table of numbered entries, each with a checksum.
 
+use std::collections::VecDeque;
 use std::fs::{self, DirBuilder};
 use std::path::Path;
 use std::time::Duration;
 
 use crewcore::base::text::digest;
-use rusqlite::{Connection, Row, TransactionBehavior};
+use crewcore::values::journal::RunEnds;
+use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
 
 use crate::claim::private_file;
 use crate::fault::Fault;
@@ -13,12 +15,13 @@ use crate::fault::Fault;
 pub(crate) const VERSION: u32 = 1;
 pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// A run's first and last entry. One that is damaged is `None`.
-pub struct Ends {
-    pub run: String,
-    pub first: Option<String>,
-    pub last: Option<String>,
-}
+/// How much one transaction removes, unless a single run is larger. The write-ahead log grows by about as much.
+const REMOVED_AT_ONCE_BYTES: i64 = 2 << 20;
+/// Each run's first entry, with its last. The first is the one that no entry of its run comes before.
+const ENDS: &str = "SELECT first.run, first.checksum, first.entry, last.checksum, last.entry
+    FROM entries AS first CROSS JOIN entries AS last
+    WHERE NOT EXISTS (SELECT 1 FROM entries WHERE run = first.run AND number < first.number)
+    AND last.rowid = (SELECT rowid FROM entries WHERE run = first.run ORDER BY number DESC LIMIT 1)";
 
 pub(crate) struct Database(Connection);
 
@@ -92,25 +95,55 @@ impl Database {
         rows.zip(0..).map(whole).collect()
     }
 
-    pub fn runs(&self) -> Result<Vec<Ends>, Fault> {
-        let mut query = self.0.prepare(
-            "SELECT span.run, first.checksum, first.entry, last.checksum, last.entry
-             FROM (SELECT run, min(number) AS low, max(number) AS high FROM entries GROUP BY run) AS span
-             JOIN entries AS first ON first.run = span.run AND first.number = low
-             JOIN entries AS last ON last.run = span.run AND last.number = high
-             ORDER BY first.rowid",
-        )?;
-        let ends =
-            query.query_map([], |row| Ok(Ends { run: row.get(0)?, first: checked(row, 1), last: checked(row, 3) }))?;
+    /// Rows are numbered in the order of their writing, so this reads back only as far as the runs that it returns.
+    pub fn latest(&self, before: Option<&str>, limit: usize) -> Result<Vec<RunEnds>, Fault> {
+        let end = match before {
+            Some(run) => self.first_row(run)?.ok_or_else(|| Fault::Removed(run.to_owned()))?,
+            None => i64::MAX,
+        };
+        let limit = i64::try_from(limit).unwrap_or(i64::MAX);
+        self.ends("first.rowid < ? ORDER BY first.rowid DESC LIMIT ?", (end, limit))
+    }
+
+    fn first_row(&self, run: &str) -> Result<Option<i64>, Fault> {
+        let query = "SELECT rowid FROM entries WHERE run = ? ORDER BY number LIMIT 1";
+        Ok(self.0.query_row(query, [run], |row| row.get(0)).optional()?)
+    }
+
+    pub fn starting_with(&self, prefix: &str) -> Result<Vec<RunEnds>, Fault> {
+        self.ends("first.run >= ? AND first.run < ?", (prefix, format!("{prefix}{}", char::MAX)))
+    }
+
+    /// No index helps with this, so every id is looked at.
+    pub fn ending_with(&self, suffix: &str) -> Result<Vec<RunEnds>, Fault> {
+        self.ends("first.run IN (SELECT run FROM entries WHERE number = 0 AND substr(run, -length(?1)) = ?1)", [suffix])
+    }
+
+    fn ends(&self, condition: &str, parameters: impl Params) -> Result<Vec<RunEnds>, Fault> {
+        let mut query = self.0.prepare_cached(&format!("{ENDS} AND {condition}"))?;
+        let entry = |row: &Row<'_>, column| checked(row, column).unwrap_or_default();
+        let ends = query
+            .query_map(parameters, |row| Ok(RunEnds::new(row.get::<_, String>(0)?, entry(row, 1), entry(row, 3))))?;
         Ok(ends.collect::<Result<_, _>>()?)
     }
 
-    pub fn remove(&mut self, runs: &[String]) -> Result<(), Fault> {
+    /// Removes whole runs from the front of `runs`, as many as one short transaction takes, and gives their room back.
+    pub fn remove_some(&mut self, runs: &mut VecDeque<String>, is_claimed: impl Fn(&str) -> bool) -> Result<(), Fault> {
         let transaction = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        for run in runs {
-            transaction.prepare_cached("DELETE FROM entries WHERE run = ?")?.execute([run])?;
+        let mut bytes = 0;
+        while bytes < REMOVED_AT_ONCE_BYTES
+            && let Some(run) = runs.pop_front()
+        {
+            if is_claimed(&run) {
+                return Err(Fault::Held(run));
+            }
+            let mut size =
+                transaction.prepare_cached("SELECT total(octet_length(entry) + 200) FROM entries WHERE run = ?")?;
+            bytes += size.query_row([&run], |row| row.get::<_, f64>(0))? as i64;
+            transaction.prepare_cached("DELETE FROM entries WHERE run = ?")?.execute([&run])?;
         }
-        Ok(transaction.commit()?)
+        transaction.commit()?;
+        Ok(self.0.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?)
     }
 }
 

@@ -1,13 +1,31 @@
 //! What can go wrong with the journal, and the fix for each.
 
-use std::path::Path;
+use std::fmt;
+use std::path::{Path, PathBuf};
 
 use rusqlite::ErrorCode;
 
 use crate::database::{BUSY_TIMEOUT, VERSION};
 
+#[derive(Debug)]
+pub struct StoreError {
+    pub(crate) file: PathBuf,
+    pub(crate) fault: Fault,
+}
+
+impl fmt::Display for StoreError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.fault.explain(&self.file))
+    }
+}
+
+impl std::error::Error for StoreError {}
+
+#[derive(Debug)]
 pub(crate) enum Fault {
     Held(String),
+    /// The run that a list was to go on from is gone.
+    Removed(String),
     Newer(u32),
     DamagedRun(String),
     Sqlite(rusqlite::Error),
@@ -15,12 +33,13 @@ pub(crate) enum Fault {
 }
 
 impl Fault {
-    pub fn explain(&self, file: &Path) -> String {
+    fn explain(&self, file: &Path) -> String {
         const NO_ROOM: &str = "free some space, and check the folder's permissions";
         let (cause, fix) = match self {
             Self::Held(run) => {
                 return format!("the run {run} is already running\n  fix: wait for it, or stop its process");
             }
+            Self::Removed(run) => (format!("has no run {run} to list from"), "list from the start"),
             Self::Newer(version) => {
                 (format!("has version {version}, and this crewkit reads up to {VERSION}"), "upgrade crewkit")
             }

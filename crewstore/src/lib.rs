@@ -6,18 +6,20 @@ mod claim;
 mod database;
 mod fault;
 
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use async_trait::async_trait;
 use crewcore::BoxError;
-use crewcore::values::journal::RunLog;
+use crewcore::values::journal::{RunEnds, RunLog};
 use tokio::sync::Mutex;
 
 use claim::Claim;
 use database::Database;
-pub use database::Ends;
 use fault::Fault;
+pub use fault::StoreError;
 
 #[derive(Clone)]
 pub struct Store {
@@ -35,7 +37,7 @@ impl Store {
         self.folder.join("journal.db")
     }
 
-    pub async fn claim(&self, run: &str) -> Result<Box<dyn RunLog>, String> {
+    pub async fn claim(&self, run: &str) -> Result<Box<dyn RunLog>, StoreError> {
         let (folder, run) = (self.folder.clone(), run.to_owned());
         let store = self.clone();
         self.with(move |database| {
@@ -46,49 +48,75 @@ impl Store {
     }
 
     /// A run's entries, whoever holds it.
-    pub async fn read(&self, run: &str) -> Result<Vec<String>, String> {
+    pub async fn read(&self, run: &str) -> Result<Vec<String>, StoreError> {
         let run = run.to_owned();
         self.if_there(move |database| database.read(&run)).await
     }
 
-    /// The first and the last entry of each run, oldest run first, and whether some process holds it.
-    pub async fn runs(&self) -> Result<Vec<(Ends, bool)>, String> {
-        let folder = self.folder.clone();
-        let with_holder = move |ends: Ends| (Claim::is_held(&folder, &ends.run), ends);
-        self.if_there(|database| {
-            Ok(database.runs()?.into_iter().map(with_holder).map(|(held, ends)| (ends, held)).collect())
-        })
-        .await
+    pub fn is_claimed(&self, run: &str) -> bool {
+        Claim::is_held(&self.folder, run)
     }
 
-    /// Removes all of `runs`, or none if one is held.
-    pub async fn remove(&self, runs: Vec<String>) -> Result<(), String> {
-        let folder = self.folder.clone();
-        self.if_there(move |database| match runs.iter().find(|run| Claim::is_held(&folder, run)) {
-            Some(run) => Err(Fault::Held(run.clone())),
-            None => database.remove(&runs),
-        })
-        .await
+    /// At most `limit` of the runs that began before the one with that id, the latest first.
+    pub async fn latest(&self, before: Option<&str>, limit: usize) -> Result<Vec<RunEnds>, StoreError> {
+        let before = before.map(str::to_owned);
+        self.if_there(move |database| database.latest(before.as_deref(), limit)).await
+    }
+
+    /// The runs whose ids start with `prefix`.
+    pub async fn starting_with(&self, prefix: &str) -> Result<Vec<RunEnds>, StoreError> {
+        let prefix = prefix.to_owned();
+        self.if_there(move |database| database.starting_with(&prefix)).await
+    }
+
+    /// The runs whose ids end with `suffix`.
+    pub async fn ending_with(&self, suffix: &str) -> Result<Vec<RunEnds>, StoreError> {
+        let suffix = suffix.to_owned();
+        self.if_there(move |database| database.ending_with(&suffix)).await
+    }
+
+    /// Removes `runs` in order, or none if one is held. It stops at one that is claimed meanwhile.
+    pub async fn remove(&self, mut runs: VecDeque<String>) -> Result<(), StoreError> {
+        if let Some(held) = runs.iter().find(|run| self.is_claimed(run)) {
+            return Err(self.error(Fault::Held(held.clone())));
+        }
+        loop {
+            let store = self.clone();
+            let began = Instant::now();
+            let remove_some = move |database: &mut Database| {
+                database.remove_some(&mut runs, |run| store.is_claimed(run)).map(|()| runs)
+            };
+            runs = self.if_there(remove_some).await?;
+            if runs.is_empty() {
+                return Ok(());
+            }
+            // SQLite has no queue of writers. Another process gets its turn only if it tries while the lock is free.
+            tokio::time::sleep(began.elapsed() / 2).await;
+        }
+    }
+
+    fn error(&self, fault: Fault) -> StoreError {
+        StoreError { file: self.file(), fault }
     }
 
     /// Looking at a journal does not make one.
     async fn if_there<T: Default + Send + 'static>(
         &self,
         work: impl FnOnce(&mut Database) -> Result<T, Fault> + Send + 'static,
-    ) -> Result<T, String> {
+    ) -> Result<T, StoreError> {
         if self.file().exists() { self.with(work).await } else { Ok(T::default()) }
     }
 
     async fn with<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Database) -> Result<T, Fault> + Send + 'static,
-    ) -> Result<T, String> {
+    ) -> Result<T, StoreError> {
         let (mut slot, file) = (self.database.clone().lock_owned().await, self.file());
         let outcome = tokio::task::spawn_blocking(move || match &mut *slot {
             Some(database) => work(database),
             None => work(slot.insert(Database::open(&file)?)),
         });
-        outcome.await.map_err(|error| error.to_string())?.map_err(|fault| fault.explain(&self.file()))
+        outcome.await.map_err(|panic| Fault::System(panic.into())).flatten().map_err(|fault| self.error(fault))
     }
 }
 

@@ -6,8 +6,8 @@ use crewcore::values::event::Event;
 use crewcore::values::report::Report;
 use tokio::time::{sleep, timeout};
 
-use crate::Client;
 use crate::wire::Ending;
+use crate::{Client, Error};
 
 const SHORTEST_WAIT: Duration = Duration::from_millis(100);
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
@@ -37,15 +37,15 @@ impl<'a> Follower<'a> {
     }
 
     /// Passes on events until the run ends, or pauses.
-    pub async fn until_it_stops(&mut self) -> Result<Ending, String> {
+    pub async fn until_it_stops(&mut self) -> Result<Ending, Error> {
         let (client, run_id, report) = (self.client, self.run_id, self.report);
         let ended = async {
             loop {
                 match client.ending(run_id).await {
-                    Ok(ending) => return ending,
-                    Err(reason) => {
+                    Err(Error::Interrupted(reason)) => {
                         report.warn(format!("Temporal does not answer, and the run is still followed: {reason}"))
                     }
+                    ending => return ending,
                 }
                 sleep(LONGEST_WAIT).await;
             }

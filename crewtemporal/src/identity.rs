@@ -1,6 +1,6 @@
 //! Whether a worker's crew is the one that a run was started with.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crewcore::base::text::digest;
 use crewcore::plan::{Source, Wiring};
@@ -13,6 +13,47 @@ pub struct Identity {
     pub crew: String,
     /// A digest of each part that steers the loop. Models, limits and servers' settings are each worker's own.
     pub fingerprint: BTreeMap<String, String>,
+    /// A run that the first release began has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    guards: Option<Guards>,
+}
+
+/// Digests of what the fingerprint holds too loosely or too strictly. Histories hold that, so it cannot change.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Guards {
+    /// The guardrails in words, of each task that also has one in code.
+    rules: BTreeMap<String, String>,
+    /// The sources, with what is safe to repeat.
+    sources: String,
+    /// Each name in a server's `require_approval`. A worker may have more than the run, and never fewer.
+    approvals: BTreeSet<String>,
+}
+
+impl Guards {
+    fn of(spec: &CrewSpec, wiring: &Wiring) -> Self {
+        let mut rules = BTreeMap::new();
+        for (name, task) in &spec.tasks {
+            let in_words: Vec<_> =
+                task.guardrails.iter().map(|rule| rule.value.value.is_none().then_some(&rule.name)).collect();
+            if in_words.contains(&None) {
+                rules.insert(task_part(name), digest(&json!(in_words).to_string()));
+            }
+        }
+        let mut sources = Vec::new();
+        let mut approvals = BTreeSet::new();
+        for (index, source) in wiring.sources.iter().enumerate() {
+            sources.push(json!([source.name, source.server().map(|server| &server.safe_to_repeat)]));
+            let guards = source.server().into_iter().flat_map(|server| &server.require_approval);
+            approvals.extend(guards.map(|guard| digest(&format!("{index} {guard}"))));
+        }
+        Self { rules, sources: digest(&json!(sources).to_string()), approvals }
+    }
+}
+
+const SOURCES_PART: &str = "its servers and tools";
+
+fn task_part(name: &str) -> String {
+    format!("the task `{name}`")
 }
 
 impl Identity {
@@ -28,9 +69,8 @@ impl Identity {
             for (key, _) in ["guardrails", "condition"].into_iter().zip(is_code).filter(|(_, is_code)| *is_code) {
                 part[key] = json!(part[key].as_array().map_or(1, Vec::len));
             }
-            (format!("the task `{name}`"), part)
+            (task_part(name), part)
         });
-        // The workflow itself decides whether to ask about a call and whether to repeat it, so workers must agree on both.
         let source = |source: &Source| match source.server() {
             Some(server) if !server.safe_to_repeat.is_empty() || !server.require_approval.is_empty() => {
                 json!([source.name, server.safe_to_repeat, server.require_approval])
@@ -40,13 +80,14 @@ impl Identity {
         let sources: Vec<_> = wiring.sources.iter().map(source).collect();
         let names = [Vec::from_iter(spec.agents.keys()), Vec::from_iter(spec.tasks.keys())];
         let whole = [
-            ("its servers and tools", json!(sources)),
+            (SOURCES_PART, json!(sources)),
             ("the order of its agents and tasks", json!(names)),
             ("its process", json!([spec.process, spec.manager_agent, spec.planning, spec.max_concurrency, spec.cache])),
         ];
         let parts = agents.chain(tasks).chain(whole.map(|(name, part)| (name.to_owned(), part)));
         Self {
             crew: spec.name().to_owned(),
+            guards: Some(Guards::of(spec, wiring)),
             fingerprint: parts.map(|(name, part)| (name, digest(&essence(part).to_string()))).collect(),
         }
     }
@@ -61,8 +102,15 @@ impl Identity {
             ));
         }
         let differs = |part: &&String| self.fingerprint.get(*part) != wanted.fingerprint.get(*part);
-        let parts: std::collections::BTreeSet<_> =
+        let mut parts: BTreeSet<_> =
             self.fingerprint.keys().chain(wanted.fingerprint.keys()).filter(differs).map(String::as_str).collect();
+        if let Some((ours, theirs)) = self.guards.as_ref().zip(wanted.guards.as_ref()) {
+            if ours.sources == theirs.sources && ours.approvals.is_superset(&theirs.approvals) {
+                parts.remove(SOURCES_PART);
+            }
+            let changed_rules = theirs.rules.iter().filter(|(task, rules)| ours.rules.get(*task) != Some(rules));
+            parts.extend(changed_rules.map(|(task, _)| task.as_str()));
+        }
         let parts = Vec::from_iter(parts).join(", ");
         (!parts.is_empty())
             .then(|| format!("the worker's crew `{}` differs from the run's in {parts}\n  fix: {FIX}", self.crew))

@@ -2,17 +2,19 @@
 //!
 //! This crate is one of crewkit's insides and may change in any release. Depend on `crewkit`.
 //!
-//! A `client` starts the `workflow`, which any `worker` may drive. Its `effects` become errands, which `dispatch` sends
-//! as activities to the one worker that is the run's host. There a `desk` carries them out in process.
+//! A `client` starts the `workflow`, which any `worker` may drive. Its `backend` sends each step as an activity to the
+//! one worker that is the run's `host`, where a `session` carries it out. A `checkpoint` hands the steps of one
+//! execution to the next. The rules for reading them back are crewcore's.
 
 mod activities;
+mod backend;
+mod checkpoint;
 mod client;
-mod desk;
-mod dispatch;
-mod effects;
+mod error;
 mod follow;
+mod host;
 mod identity;
-mod memory;
+mod session;
 mod turns;
 mod wire;
 mod worker;
@@ -24,15 +26,16 @@ use crewcore::spec::CrewSpec;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
-pub use client::{Client, Listed, Settings, Standing};
-pub use desk::{Desk, Hosted};
+pub use client::{Client, ListedRun, RunStatus, Settings};
+pub use error::Error;
 pub use follow::Follower;
 pub use identity::Identity;
-pub use wire::{Ending, Order, Previous};
+pub use session::{HostedRun, Session};
+pub use wire::{Ending, Previous, RunInput};
 pub use worker::{replay, work};
 
 /// A worker's own crew.
-pub trait Workshop: Send + Sync + 'static {
+pub trait WorkerCrew: Send + Sync + 'static {
     fn spec(&self) -> &CrewSpec;
 
     fn wiring(&self) -> &Wiring;
@@ -43,9 +46,9 @@ pub trait Workshop: Send + Sync + 'static {
 
     fn check_answer(&self, task: &str, answer: &Value) -> Result<(), String>;
 
-    /// Readies the models and servers of a run, and serves its desk until that is closed.
-    fn host(&self, desk: Desk) -> BoxFuture<'static, ()>;
+    /// Readies the models and servers of a run, and serves its session until that is closed.
+    fn host(&self, session: Session) -> BoxFuture<'static, ()>;
 
     /// Tells whoever runs the worker.
-    fn warn(&self, message: String);
+    fn warn(&self, run_id: &str, message: String);
 }

@@ -1,19 +1,16 @@
 //! What passes through Temporal. Runs in flight hold these in their histories: only add to them, with defaults.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
-use crewcore::spec::{Limits, PromptSpec, ResourceSpec};
-use crewcore::step::effects::EffectId;
+use crewcore::spec::Limits;
+use crewcore::step::{Spending, Spent, StepPath};
 use crewcore::values::event::Event;
-use crewcore::values::failure::{Failure, on_temporal};
-use crewcore::values::model::ToolCall;
-use crewcore::values::output::{CrewOutput, TaskOutput};
+use crewcore::values::failure::{Failure, temporal_failure};
+use crewcore::values::output::CrewOutput;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::Identity;
-use crate::turns::Turn;
 
 /// Temporal takes 2 MiB, less its own wrapping.
 pub const MAX_PAYLOAD_BYTES: usize = 2_000_000;
@@ -22,13 +19,15 @@ pub const PAGE_BYTES: usize = 1_000_000;
 
 /// What a run is started with.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Order {
+pub struct RunInput {
     #[serde(flatten)]
     pub identity: Identity,
     pub inputs: Map<String, Value>,
     /// It is part of the stand-in for each secret.
     pub nonce: String,
     pub previous: Option<Previous>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
 }
 
 /// The execution that this one goes on from.
@@ -53,7 +52,8 @@ pub enum Ending {
 /// Asks any worker to be a run's host.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Open {
-    pub order: Order,
+    #[serde(rename = "order")]
+    pub input: RunInput,
     /// Whether the inputs have yet to pass the crew's hooks.
     pub is_first: bool,
 }
@@ -71,67 +71,22 @@ pub struct Opened {
     pub utc_offset: i32,
 }
 
+/// The input of an activity that carries out one step.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Errand {
-    pub id: EffectId,
+pub struct StepInput {
+    pub id: StepPath,
     pub task: String,
     pub agent: String,
     pub role: String,
-    pub work: Work,
+    /// One request, under the name of its kind. A model call stands as a `Turn`, and [`CLOSE`] is no request.
+    pub work: Map<String, Value>,
+    /// What the run has used, so that the host holds a server's sampling to what is left.
+    #[serde(default)]
+    pub spent: Spent,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Work {
-    Model(Turn),
-    Tool {
-        source: usize,
-        name: String,
-        tool: String,
-        arguments: Value,
-        cacheable: bool,
-    },
-    ListTools {
-        sources: Vec<usize>,
-    },
-    Resource {
-        source: usize,
-        resource: ResourceSpec,
-    },
-    Prompt {
-        source: usize,
-        prompt: PromptSpec,
-    },
-    Hook {
-        point: Point,
-        subject: Value,
-    },
-    Guardrail {
-        index: usize,
-        draft: TaskOutput,
-    },
-    Condition {
-        inputs: Map<String, Value>,
-        earlier: Vec<TaskOutput>,
-    },
-    Write {
-        path: PathBuf,
-        text: String,
-        create_directory: bool,
-    },
-    /// Stops the servers. The output is for the crew's hooks.
-    Close(Option<Box<CrewOutput>>),
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Point {
-    BeforeTask,
-    AfterTask,
-    AfterModel,
-    BeforeTool(String),
-    AfterTool(ToolCall),
-}
+/// The work that stops a run's servers. It holds any output, for the crew's hooks.
+pub const CLOSE: &str = "close";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Reply {
@@ -141,6 +96,9 @@ pub struct Reply {
     pub events: Vec<Event>,
     /// It changes whenever a list of tools does.
     pub revision: u64,
+    /// What servers spent by sampling during the step.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sampled: Vec<Spending>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -151,6 +109,8 @@ pub enum Outcome {
     Gone,
     /// Nothing was done, because the host lacks the start of this conversation.
     Miss,
+    /// Nothing was done, because the host has a guard on this call.
+    NeedsApproval,
     /// The run cannot go on. No tool was called.
     Halt(Failure),
 }
@@ -170,7 +130,7 @@ pub fn size(value: &impl Serialize) -> usize {
 }
 
 pub fn too_large(what: &str, bytes: usize) -> Failure {
-    on_temporal(format!(
+    temporal_failure(format!(
         "{what} is {bytes} bytes, and Temporal takes at most {MAX_PAYLOAD_BYTES} in one payload\n  fix: pass large data by reference, such as a file's name"
     ))
 }

@@ -6,8 +6,9 @@ use std::time::Duration;
 use crewcore::base::secrets::Secrets;
 use crewcore::lock;
 use crewcore::plan::Plan;
+use crewcore::step::{Answer, Backend, Record};
 use crewcore::values::event::Event;
-use crewcore::values::failure::{Failure, on_temporal, paused};
+use crewcore::values::failure::{Failure, paused, temporal_failure};
 use crewcore::values::output::{CrewOutput, Status};
 use crewcore::values::question::Question;
 use crewcore::values::report::Report;
@@ -18,64 +19,72 @@ use temporalio_sdk::{
     WorkflowContextView, WorkflowResult, WorkflowTermination,
 };
 
-use crate::Workshop;
+use crate::WorkerCrew;
 use crate::activities::Activities;
-use crate::dispatch::{Dispatch, Stop};
-use crate::memory::{Memory, Page, Step};
-use crate::wire::{self, Ending, MAX_PAYLOAD_BYTES, Order, Previous, Progress, too_large};
+use crate::backend::{Stop, WorkflowBackend};
+use crate::checkpoint::{Checkpoint, Page};
+use crate::host::Host;
+use crate::wire::{self, Ending, MAX_PAYLOAD_BYTES, Previous, Progress, RunInput, too_large};
 
 /// Every outcome is carried into the next execution, whose history may hold 50 MB.
 const MAX_CARRIED_BYTES: usize = 32_000_000;
 
 #[workflow]
 pub struct CrewRun {
-    pub(crate) workshop: Arc<dyn Workshop>,
+    pub(crate) crew: Arc<dyn WorkerCrew>,
     pub(crate) report: Arc<Report>,
     pub(crate) events: Arc<Mutex<Vec<Event>>>,
     /// The events before this one repeat what an earlier execution had said.
     pub(crate) first_new_event: usize,
-    pub(crate) memory: Memory,
+    pub(crate) checkpoint: Checkpoint,
     pub(crate) questions: Vec<Question>,
     pub(crate) is_paused: bool,
 }
 
 impl CrewRun {
-    pub(crate) fn new(workshop: Arc<dyn Workshop>) -> Self {
+    pub(crate) fn new(crew: Arc<dyn WorkerCrew>) -> Self {
         let events = Arc::<Mutex<Vec<Event>>>::default();
         let heard = events.clone();
         let listener = Arc::new(move |event: &Event| lock(&heard).push(event.clone()));
-        let report = Arc::new(Report::new(workshop.secrets().clone(), vec![listener]));
-        let (first_new_event, memory, questions, is_paused) = Default::default();
-        Self { workshop, report, events, first_new_event, memory, questions, is_paused }
+        let report = Arc::new(Report::new(crew.secrets().clone(), vec![listener]));
+        Self {
+            crew,
+            report,
+            events,
+            first_new_event: 0,
+            checkpoint: Checkpoint::default(),
+            questions: Vec::new(),
+            is_paused: false,
+        }
     }
 }
 
 #[workflow_methods(factory_only)]
 impl CrewRun {
     #[run(name = "crewkit")]
-    pub async fn run(ctx: &mut WorkflowContext<Self>, order: Order) -> WorkflowResult<Ending> {
-        let workshop = ctx.state(|run| run.workshop.clone());
-        if let Some(objection) = workshop.identity().objection(&order.identity) {
-            workshop.warn(format!("the run {} is refused: {objection}", ctx.workflow_id()));
-            if order.previous.is_none() && !ctx.is_replaying() {
+    pub async fn run(ctx: &mut WorkflowContext<Self>, input: RunInput) -> WorkflowResult<Ending> {
+        let crew = ctx.state(|run| run.crew.clone());
+        if let Some(objection) = crew.identity().objection(&input.identity) {
+            crew.warn(ctx.workflow_id(), format!("the run {} is refused: {objection}", ctx.workflow_id()));
+            if input.previous.is_none() && !ctx.is_replaying() {
                 return end(Ending::Refused(objection));
             }
             // A run that is under way waits for a worker that can go on with it.
             ctx.force_task_fail(objection);
             return std::future::pending().await;
         }
-        let nonce = order.nonce.clone();
-        ctx.state_mut(|run| run.memory.state.nonce = nonce);
-        if let Some(previous) = &order.previous {
+        let nonce = input.nonce.clone();
+        ctx.state_mut(|run| run.checkpoint.state.nonce = nonce);
+        if let Some(previous) = &input.previous {
             recall(ctx, previous).await?;
         }
-        let masks = workshop.secrets().marked(&ctx.state(|run| run.memory.state.nonce.clone()));
-        match sit(ctx, &*workshop, &order, &masks).await {
+        let masks = crew.secrets().marked(&ctx.state(|run| run.checkpoint.state.nonce.clone()));
+        match execute(ctx, &*crew, &input, &masks).await {
             Some(ending) => end(fitted(ending, &masks)),
             None => {
                 let previous = Some(Previous { execution: ctx.run_id().to_owned(), had_stopped: false });
-                let order = Order { previous, ..order };
-                match ctx.continue_as_new(order, ContinueAsNewOptions::default())? {}
+                let input = RunInput { previous, ..input };
+                match ctx.continue_as_new(input, ContinueAsNewOptions::default())? {}
             }
         }
     }
@@ -102,91 +111,113 @@ impl CrewRun {
     pub fn snapshot(&self, _ctx: &WorkflowContextView) -> Ending {
         let failure = (!self.questions.is_empty()).then(|| paused(self.questions.clone()));
         let output = Box::new(self.report.conclude(failure.as_ref()));
-        fitted(Ending::Ran { output, failure }, &self.workshop.secrets().marked(&self.memory.state.nonce))
+        fitted(Ending::Ran { output, failure }, &self.crew.secrets().marked(&self.checkpoint.state.nonce))
     }
 
-    #[query]
-    pub fn memory(&self, _ctx: &WorkflowContextView, from: usize) -> Page {
-        self.memory.page(from)
+    /// A page of the checkpoint. Histories of the first release ask for it by this name.
+    #[query(name = "memory")]
+    pub fn checkpoint_page(&self, _ctx: &WorkflowContextView, from: usize) -> Page {
+        self.checkpoint.page(from)
     }
 
-    /// Answers the question with this id. No outcome means that its call is sent again. False if it is not open.
+    /// Answers the question with this id. False if it is not open.
     #[update]
-    pub fn settle(&mut self, _ctx: &mut SyncWorkflowContext<Self>, answer: (String, Option<Value>)) -> bool {
-        let (id, outcome) = answer;
+    pub fn answer(&mut self, _ctx: &mut SyncWorkflowContext<Self>, answer: (String, Answer)) -> bool {
+        self.take_answer(&answer.0, answer.1)
+    }
+
+    /// How the first release answered a question. Its histories hold this update.
+    #[update(name = "settle")]
+    pub fn answer_anonymously(
+        &mut self,
+        _ctx: &mut SyncWorkflowContext<Self>,
+        answer: (String, Option<Value>),
+    ) -> bool {
+        self.take_answer(&answer.0, Answer { outcome: answer.1, decision: None })
+    }
+}
+
+impl CrewRun {
+    fn take_answer(&mut self, id: &str, answer: Answer) -> bool {
         let Some(position) = self.questions.iter().position(|question| question.id == id) else { return false };
-        self.questions.remove(position);
+        let question = self.questions.remove(position);
         self.is_paused = false;
-        self.memory.state.sent.remove(&id);
-        outcome.into_iter().for_each(|outcome| self.memory.keep(&id, Step { outcome, failed: false }));
+        let path = id.into();
+        self.checkpoint.log.state.in_flight.remove(&path);
+        if let Some(outcome) = answer.outcome {
+            self.checkpoint.add(path, &Record::of_answer(&question, outcome));
+        }
+        if let Some(decision) = answer.decision {
+            self.report.question_answered(&decision);
+            self.checkpoint.log.state.decisions.push(decision);
+        }
         true
     }
 }
 
 async fn recall(ctx: &WorkflowContext<CrewRun>, previous: &Previous) -> WorkflowResult<()> {
     loop {
-        let from = ctx.state(|run| run.memory.steps.len());
+        let from = ctx.state(|run| run.checkpoint.log.records().len());
         let options = ActivityOptions::with_start_to_close_timeout(Duration::from_secs(120))
             .summary("Read the earlier steps".to_owned());
         let options = options.cancellation_token(temporalio_sdk::WorkflowCancellationToken::new()).build();
-        match ctx.execute_activity(Activities::recall, (previous.execution.clone(), from), options).await? {
-            Page::Steps(steps) => {
-                ctx.state_mut(|run| steps.into_iter().for_each(|(id, step)| run.memory.keep(&id, step)))
-            }
-            Page::State(state) => {
-                ctx.state_mut(|run| {
-                    run.memory.state = *state;
-                    if previous.had_stopped {
-                        run.memory.ready_for_retry();
-                    }
-                });
-                return Ok(());
-            }
+        let page = ctx.execute_activity(Activities::recall, (previous.execution.clone(), from), options).await?;
+        if ctx.state_mut(|run| run.checkpoint.absorb(page)) {
+            break;
         }
     }
+    if previous.had_stopped {
+        ctx.state_mut(|run| run.checkpoint.prepare_to_resume());
+    }
+    Ok(())
 }
 
 /// `None` if the run is to continue as new.
-async fn sit(
+async fn execute(
     ctx: &WorkflowContext<CrewRun>,
-    workshop: &dyn Workshop,
-    order: &Order,
+    crew: &dyn WorkerCrew,
+    input: &RunInput,
     masks: &Secrets,
 ) -> Option<Ending> {
-    let (report, spec) = (ctx.state(|run| run.report.clone()), workshop.spec());
+    let (report, spec) = (ctx.state(|run| run.report.clone()), crew.spec());
     report.start(ctx.workflow_id().to_owned(), spec.name(), spec.tasks.keys().cloned().collect());
-    ctx.state(|run| run.memory.state.warnings.clone()).into_iter().for_each(|warning| report.warn(warning));
-    let (dispatch, is_continued) = (
-        Dispatch::new(ctx, workshop, order, masks),
-        order.previous.as_ref().is_some_and(|previous| !previous.had_stopped),
-    );
-    let opened = match ctx.state(|run| run.memory.state.opened.clone()).filter(|_| is_continued) {
+    ctx.state(|run| run.checkpoint.state.warnings.clone()).into_iter().for_each(|warning| report.warn(warning));
+    for decision in ctx.state(|run| run.checkpoint.log.state.decisions.clone()) {
+        report.question_answered(&decision);
+    }
+    let host = Host::new(ctx, input, masks);
+    let backend = WorkflowBackend::new(ctx, crew, &host);
+    let is_continued = input.previous.as_ref().is_some_and(|previous| !previous.had_stopped);
+    let opened = match ctx.state(|run| run.checkpoint.state.opened.clone()).filter(|_| is_continued) {
         Some(opened) => Ok(opened),
-        None => dispatch.open().await,
+        None => host.open().await,
     };
     let plan = opened.and_then(|opened| {
-        let mut plan = Plan::new(spec, workshop.wiring(), &opened.inputs).map_err(|error| error.to_string())?;
-        plan.agents.iter_mut().for_each(|agent| agent.context_window = opened.windows.get(&agent.name).copied());
+        let mut plan = Plan::new(spec, crew.wiring(), &opened.inputs).map_err(|error| error.to_string())?;
+        plan.set_context_windows(&opened.windows);
         Ok(Plan { limits: opened.limits, has_hooks: opened.has_hooks, ..plan })
     });
     let plan = match plan {
         Ok(plan) => plan,
         Err(reason) => return Some(Ending::Refused(reason)),
     };
-    let failure = match dispatch.drive(&plan, is_continued).await {
+    let failure = match backend.run(&plan, is_continued).await {
         Ok(()) => None,
         Err(Stop::Failure(failure)) => Some(failure),
-        Err(Stop::Continue) if ctx.state(|run| run.memory.bytes) <= MAX_CARRIED_BYTES => {
-            let (clock, warnings) = (dispatch.clock(), report.conclude(None).warnings.into_iter().take(100).collect());
-            ctx.state_mut(|run| (run.memory.state.clock, run.memory.state.warnings) = (clock, warnings));
+        Err(Stop::ContinueAsNew) if ctx.state(|run| run.checkpoint.bytes) <= MAX_CARRIED_BYTES => {
+            let clock = backend.clock();
+            ctx.state_mut(|run| {
+                run.checkpoint.state.clock = clock;
+                run.checkpoint.state.warnings = report.conclude(None).warnings.into_iter().take(100).collect();
+            });
             return None;
         }
-        Err(Stop::Continue) => Some(on_temporal(format!(
+        Err(Stop::ContinueAsNew) => Some(temporal_failure(format!(
             "the run's replies and results have passed {MAX_CARRIED_BYTES} bytes, which is all that a history can carry\n  fix: split it into several runs"
         ))),
     };
     let for_hooks = (failure.is_none() && plan.has_hooks).then(|| Box::new(report.conclude(None)));
-    let (changed, failure) = match (dispatch.close(for_hooks).await, failure) {
+    let (changed, failure) = match (host.close(for_hooks).await, failure) {
         (Ok(changed), None) => (changed, None),
         (closed, failure) => (None, failure.or(closed.err())),
     };

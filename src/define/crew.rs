@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crewcore::base::problem::{ConfigError, Located, Place, fail_on_errors};
 use crewcore::base::text::{free_name, suggest};
-use crewcore::load::{self, SourceFile};
+use crewcore::load::{self, SourceFile, find_project};
 use crewcore::plan::{check_has_tasks, short_name, validate};
 use crewcore::spec::{Builtin, CrewSpec, ServerSpec};
 use crewcore::values::context::States;
@@ -20,8 +20,7 @@ use super::bind::Registry;
 use super::{Agent, Faults, Llm, McpServer, Task};
 use crate::crew::Definition;
 use crate::folder::Folder;
-use crate::local::from_environment;
-use crate::pinning::Pinning;
+use crate::pins::Pinning;
 use crate::{Crew, Hooks, Journal, Person, Result, Runtime, ToolRef, schema};
 
 /// Gathers a crew. Nothing fails until [`build`](Self::build), which reports every fault together.
@@ -49,6 +48,30 @@ pub struct CrewBuilder {
     /// Set when the lockfile is about to be replaced, so that a damaged one is no obstacle.
     pub(crate) will_pin: bool,
     may_be_idle: bool,
+}
+
+impl Crew {
+    /// Starts an empty crew.
+    #[track_caller]
+    pub fn builder() -> CrewBuilder {
+        let mut builder = CrewBuilder::default();
+        builder.spec.place = Place::caller();
+        builder
+    }
+
+    /// Starts from a YAML project, given as its folder or its crew file. Add code to it, then `build` it.
+    ///
+    /// ```no_run
+    /// # use crewkit::prelude::*;
+    /// let crew = Crew::from_dir("my-crew").edit_agent("reader", |agent| agent.max_iter(5)).build()?;
+    /// # Ok::<(), crewkit::Error>(())
+    /// ```
+    pub fn from_dir(path: impl AsRef<Path>) -> CrewBuilder {
+        match find_project(path.as_ref()) {
+            Ok((dir, files)) => CrewBuilder::of_files(dir, Ok(files)),
+            Err(error) => CrewBuilder::of_files(path.as_ref().to_owned(), Err(error)),
+        }
+    }
 }
 
 impl CrewBuilder {
@@ -264,9 +287,8 @@ impl CrewBuilder {
             name.place.error(format!("several tasks start with the words `{}`", name.value), "give each a `.name(…)`")
         }));
         // With no model for the crew as a whole, the manager and the planner use the first agent's.
-        let has_model = spec.llm.is_some()
-            || runtime.0.settings.llm.is_some()
-            || from_environment(&folder.environment, spec.is_from_crewai).is_some();
+        let has_model =
+            spec.llm.is_some() || runtime.0.settings.llm.is_some() || folder.model(spec.is_from_crewai).is_some();
         let borrowed = spec.agents.values().find_map(|agent| agent.llm.clone()).filter(|_| !has_model);
         spec.appoint_staff(borrowed.as_ref());
         self.registry.bind(&mut spec, &folder, &mut problems);

@@ -4,6 +4,7 @@ use crewcore::base::problem::Located;
 use crewcore::spec::{Api, LlmSpec, NameOrModel, Price};
 
 use super::Faults;
+use crate::RuntimeBuilder;
 
 /// A model with settings. A plain name, or a [`Model`](crate::Model) of your own, converts into one.
 ///
@@ -176,5 +177,16 @@ impl Llm {
 impl<T: NameOrModel> From<T> for Llm {
     fn from(model: T) -> Self {
         Self { spec: model.into_spec(), faults: Faults::default() }
+    }
+}
+
+impl RuntimeBuilder {
+    /// The model of every crew that names none. Default: the `MODEL` variable.
+    #[track_caller]
+    pub fn llm(mut self, llm: impl Into<Llm>) -> Self {
+        let mut faults = Faults::default();
+        self.llm = Some(llm.into().declare(&mut faults));
+        self.faults.extend(faults.0);
+        self
     }
 }

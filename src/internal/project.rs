@@ -7,14 +7,13 @@ use std::sync::Arc;
 
 use crewcore::base::problem::{Located, Place, Problem, as_warning, fail_on_errors};
 use crewcore::base::text::{likely, suggest};
-use crewcore::plan::expand::Expander;
 use crewcore::plan::server::Server;
 use crewcore::plan::{Source, Wiring, input_names};
 use crewcore::spec::{AgentSpec, CrewSpec, LlmSpec, ServerSpec};
 use crewcore::values::output::CrewOutput;
 use futures::StreamExt;
 
-use crate::local::{Models, expand_servers, llm_of};
+use crate::live::{expand_all, llm_of};
 use crate::{Batch, Crew, CrewBuilder, Error, Inputs, Kickoff, McpAdapterBuilder, Result};
 
 const LINES_AHEAD: usize = 16;
@@ -88,15 +87,7 @@ pub fn with_model_flag(mut builder: CrewBuilder, model: &str) -> CrewBuilder {
 
 /// What a run would miss in this environment, as warnings. Nothing is contacted.
 pub fn unmet_needs(crew: &Crew) -> Vec<Problem> {
-    fail_on_errors(expanded(crew).problems.into_iter().map(as_warning).collect()).unwrap_or_default()
-}
-
-pub(crate) fn expanded(crew: &Crew) -> Expander<'_> {
-    let crew = &*crew.0;
-    let mut expander = Expander::new(&crew.folder.environment);
-    expand_servers(&crew.wiring.sources, &(0..crew.wiring.sources.len()).collect(), &mut expander, &crew.folder);
-    Models::resolve(crew, None, crew.spec.team().into_iter(), &mut expander);
-    expander
+    fail_on_errors(expand_all(&crew.0).problems.into_iter().map(as_warning).collect()).unwrap_or_default()
 }
 
 /// What `crew.lock` shows to be wrong with the agents' filters. Nothing is contacted.

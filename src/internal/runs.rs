@@ -5,31 +5,59 @@ use std::path::Path;
 
 use crewcore::base::text::digest;
 use crewcore::load::find_project;
-use crewcore::values::journal::{Journal, RunLog};
 use serde_json::json;
 
-use crate::journal::entry::{Entry, Start, VERSION};
-pub use crate::journal::entry::{Kind, Step};
-pub use crate::journal::history::History;
+pub use crate::journal::History;
+pub use crate::journal::entry::Start;
+use crate::journal::entry::{Entry, VERSION};
 use crate::journal::{Origin, new_nonce, new_run_id, recording, unusable};
-use crate::{Crew, Inputs, Kickoff, Result, Resume, SqliteJournal, Status};
+use crate::live::expand_all;
+use crate::{
+    Crew, Inputs, Journal, Kickoff, Labels, Result, Resume, Run, RunEnds, RunLog, RunSummary, Runs, SqliteJournal,
+    Status,
+};
 
 pub fn journal_of(project: &Path) -> SqliteJournal {
     SqliteJournal::new(find_project(project).map_or_else(|_| project.to_owned(), |(folder, _)| folder).join(".crew"))
 }
 
-pub async fn history(journal: &SqliteJournal, run_id: &str) -> Result<History> {
-    let lines = journal.0.read(run_id).await.map_err(unusable)?;
-    History::of_run(run_id, &lines)
+/// A run with all its steps, for its page.
+pub async fn with_history(runs: &Runs, run_id: &str) -> Result<(Run, History)> {
+    let (summary, history) = runs.history(run_id).await?;
+    Ok((Run::of(summary, &history), history))
 }
 
-/// The labels that a recording was made with.
-pub fn labels_in(recording: &Path) -> Result<Inputs> {
-    Ok(recording::read(recording)?.start.labels)
+/// What a run's latest attempt began with, such as the command line's options. Its steps are not parsed.
+pub async fn latest_start(journal: &SqliteJournal, run_id: &str) -> Result<Start> {
+    let mut lines = journal.read_run(run_id).await.map_err(unusable)?;
+    lines.retain(|line| line.starts_with(r#"{"start""#));
+    Ok(History::of_run(run_id, &lines)?.start)
 }
 
-pub fn labelled(kickoff: Kickoff, labels: Inputs) -> Kickoff {
-    kickoff.with(|order| order.labels.extend(labels))
+pub async fn starting_with(journal: &SqliteJournal, prefix: &str) -> Result<Vec<RunSummary>> {
+    summaries(journal, journal.0.starting_with(prefix).await.map_err(unusable)?).await
+}
+
+pub async fn ending_with(journal: &SqliteJournal, suffix: &str) -> Result<Vec<RunSummary>> {
+    summaries(journal, journal.0.ending_with(suffix).await.map_err(unusable)?).await
+}
+
+async fn summaries(journal: &SqliteJournal, all: Vec<RunEnds>) -> Result<Vec<RunSummary>> {
+    let runs = Runs::new(journal.clone());
+    let mut summaries = Vec::new();
+    for ends in &all {
+        summaries.push(runs.summary(ends).await?);
+    }
+    Ok(summaries)
+}
+
+/// The command line's options that a recording was made with.
+pub fn options_in(recording: &Path) -> Result<Inputs> {
+    Ok(recording::read(recording)?.start.options)
+}
+
+pub fn with_options(kickoff: Kickoff, options: Inputs) -> Kickoff {
+    kickoff.with(|settings| settings.options.extend(options))
 }
 
 /// A batch is kept as a run with no steps. The id of each of its runs is its own, and that run's number.
@@ -41,18 +69,24 @@ pub struct KeptBatch {
 }
 
 impl KeptBatch {
-    pub async fn begin(journal: &SqliteJournal, crew: &Crew, labels: Inputs, inputs: Inputs) -> Result<Self> {
+    pub async fn begin(
+        journal: &SqliteJournal,
+        crew: &Crew,
+        options: Inputs,
+        labels: Labels,
+        inputs: Inputs,
+    ) -> Result<Self> {
         let nonce = new_nonce();
-        let masked = super::project::expanded(crew).secrets.marked(&nonce).scrub_inputs(inputs.clone());
+        let masked = expand_all(&crew.0).secrets.marked(&nonce).scrub_inputs(inputs.clone());
         let (crew, time) = (crew.name().to_owned(), Some(jiff::Timestamp::now()));
-        let start = Start { version: VERSION, crew, time, nonce, inputs: masked, labels, ..Start::default() };
+        let start = Start { version: VERSION, crew, time, nonce, inputs: masked, options, labels, ..Start::default() };
         Self::claim(journal, new_run_id(), start, inputs).await
     }
 
-    pub async fn resume(journal: &SqliteJournal, crew: &Crew, id: String, past: History) -> Result<Self> {
-        let unmasks = super::project::expanded(crew).secrets.marked(&past.start.nonce).reversed();
-        let inputs = unmasks.scrub_inputs(past.start.inputs.clone());
-        Self::claim(journal, id, past.start, inputs).await
+    pub async fn resume(journal: &SqliteJournal, crew: &Crew, id: String, start: Start) -> Result<Self> {
+        let unmasks = expand_all(&crew.0).secrets.unmasks(&start.nonce);
+        let inputs = unmasks.scrub_inputs(start.inputs.clone());
+        Self::claim(journal, id, start, inputs).await
     }
 
     async fn claim(journal: &SqliteJournal, id: String, start: Start, inputs: Inputs) -> Result<Self> {
@@ -68,10 +102,10 @@ impl KeptBatch {
 
 /// Makes `kickoff` the run with this number in a batch. With `resume`, it goes on if it has begun.
 pub fn in_batch(kickoff: Kickoff, batch: &str, number: usize, resume: Option<Resume>) -> Kickoff {
-    kickoff.with(|order| {
-        let (run_id, line) = (format!("{batch}-{number}"), line_digest(order.inputs.as_ref().ok()));
-        order.labels.extend([("batch".to_owned(), json!(batch)), ("line".to_owned(), json!(line))]);
-        order.origin = match resume {
+    kickoff.with(|settings| {
+        let (run_id, line) = (format!("{batch}-{number}"), line_digest(settings.inputs.as_ref().ok()));
+        settings.options.extend([("batch".to_owned(), json!(batch)), ("line".to_owned(), json!(line))]);
+        settings.origin = match resume {
             Some(mut resume) => {
                 resume.run_id = run_id;
                 Origin::Batch(resume)
@@ -91,12 +125,12 @@ pub async fn first_changed_line(
     batch: &str,
     lines: impl Iterator<Item = Option<Inputs>>,
 ) -> Result<Option<usize>> {
-    let begun = |ends: crewstore::Ends| {
-        let Ok(Entry::Start(start)) = Entry::parse(&ends.first?) else { return None };
-        Some((ends.run.strip_prefix(batch)?.strip_prefix('-')?.parse().ok()?, start.labels.get("line")?.clone()))
+    let begun = |ends: RunEnds| {
+        let Ok(Entry::Start(start)) = Entry::parse(&ends.first) else { return None };
+        Some((ends.run_id.strip_prefix(batch)?.strip_prefix('-')?.parse().ok()?, start.options.get("line")?.clone()))
     };
     let mut begun: BTreeMap<usize, _> =
-        journal.0.runs().await.map_err(unusable)?.into_iter().filter_map(|(ends, _)| begun(ends)).collect();
+        journal.0.starting_with(batch).await.map_err(unusable)?.into_iter().filter_map(begun).collect();
     let is_changed = |(inputs, number): &(Option<Inputs>, usize)| {
         begun.remove(number).is_some_and(|line| line != line_digest(inputs.as_ref()))
     };

@@ -11,7 +11,7 @@ use crewcore::run::join_in_order;
 use crewcore::values::report::Report;
 use serde::Serialize;
 
-use crate::local::{Toolbox, expand_servers};
+use crate::live::{Toolbox, expand_servers};
 use crate::{Crew, Event};
 
 /// What `crew mcp list --json` prints.

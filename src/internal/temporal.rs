@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::temporal::{Placement, Workshop};
-use crate::{Crew, CrewOutput, Kickoff, Result, RunSummary, Temporal, TemporalBuilder};
+use crate::temporal::WorkerCrew;
+use crate::{Crew, Kickoff, Result, RunSummary, Temporal, TemporalBuilder};
 
 /// Settings that also take the variables of the project's `.env`.
 pub fn builder(crew: &Crew) -> TemporalBuilder {
@@ -14,17 +14,18 @@ pub fn builder(crew: &Crew) -> TemporalBuilder {
 
 /// Its output holds only the run's id.
 pub fn detached(kickoff: Kickoff, temporal: &Temporal) -> Kickoff {
-    kickoff.with(|order| order.temporal = Some(Placement::detached(temporal)))
+    temporal.detached(kickoff)
 }
 
-pub async fn show(temporal: &Temporal, run_id: &str) -> Result<(RunSummary, CrewOutput)> {
-    temporal.show(run_id).await
+/// Unlike [`Temporal::get`], it needs no worker.
+pub async fn summary(temporal: &Temporal, run_id: &str) -> Result<RunSummary> {
+    temporal.find(run_id).await.map(crate::temporal::summary)
 }
 
-pub async fn history(temporal: &Temporal, run_id: &str) -> Result<Vec<u8>, String> {
+pub async fn history(temporal: &Temporal, run_id: &str) -> Result<Vec<u8>, crewtemporal::Error> {
     temporal.0.history(run_id).await
 }
 
-pub async fn replay(crew: &Crew, history: &[u8]) -> Result<(), String> {
-    crewtemporal::replay(Arc::new(Workshop::new(crew)), history).await
+pub async fn replay(crew: &Crew, history: &[u8]) -> Result<(), crewtemporal::Error> {
+    crewtemporal::replay(Arc::new(WorkerCrew::new(crew)), history).await
 }

@@ -1,11 +1,11 @@
 //! Whether a replayed crew asks its model for what was recorded. What its author wrote counts, and our wording does not.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crewcore::step::authored::{Authored, label};
+use crewcore::step::{Kind, StepLog, StepPath};
 use serde::Deserialize;
 
-use super::entry::Step;
 use super::history::History;
 use super::{first_recordings, texts};
 
@@ -13,10 +13,10 @@ use super::{first_recordings, texts};
 pub(super) type Parts = BTreeMap<String, String>;
 
 /// What was recorded and what is asked now, as lines, if they differ.
-pub(super) fn difference(past: &History, step: &Step, first_text: usize, now: &Authored) -> Option<(String, String)> {
-    let (mut recorded, mut now) = match Parts::deserialize(&step.request) {
+pub(crate) fn difference(past: &History, path: &StepPath, now: &Authored) -> Option<(String, String)> {
+    let (mut recorded, mut now) = match Parts::deserialize(&past.log.get(path)?.request) {
         Ok(recorded) => (recorded, now.stored()),
-        Err(_) => first_recordings::parts(&past.text(first_text), &past.text(first_text + 1), now),
+        Err(_) => first_recordings::parts(&past.text(path, 0), &past.text(path, 1), now),
     };
     // A hook's work can be compared only where it was given the same text.
     let is_comparable = |label: &String, others: &Parts| !label.starts_with(label::HOOK) || others.contains_key(label);
@@ -28,4 +28,12 @@ pub(super) fn difference(past: &History, step: &Step, first_text: usize, now: &A
 
 fn lines(parts: &Parts) -> String {
     parts.iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| format!("{label}: {text}\n")).collect()
+}
+
+/// The model and tool calls that a replay must come to. Those in work that was dropped at its deadline are left out.
+pub(crate) fn calls_to_replay(log: &StepLog) -> BTreeSet<StepPath> {
+    let timeouts = log.records().filter(|(_, record)| record.kind == Kind::Timeout);
+    let dropped: Vec<_> = timeouts.map(|(deadline, _)| deadline.parent()).collect();
+    let calls = log.records().filter(|(_, record)| record.kind.draw().is_some()).map(|(path, _)| path);
+    calls.filter(|call| !dropped.iter().any(|work| call.is_within(work))).cloned().collect()
 }

@@ -2,9 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crewcore::values::question::Question;
+use crewcore::base::json::parse_stored;
+use crewcore::step::{Kind, Record, Spending, StepPath};
+use crewcore::values::question::{DecisionRecord, Question};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+use crate::Labels;
 
 pub const VERSION: u64 = 1;
 
@@ -25,8 +29,10 @@ pub enum Entry {
     /// A person was shown this.
     Asked(Question),
     /// A person said that the call with this id may be sent again.
-    Released(String),
-    Step(Step),
+    Released(StepPath),
+    /// A person answered a question. The entry after it says what follows from that.
+    Decided(DecisionRecord),
+    Step(StepEntry),
     /// A task's output.
     Finished(Value),
     Warning(String),
@@ -47,25 +53,26 @@ pub struct Start {
     pub nonce: String,
     pub inputs: Map<String, Value>,
     /// What the command line must know to resume it.
-    #[serde(skip_serializing_if = "Map::is_empty")]
-    pub labels: Map<String, Value>,
+    #[serde(rename = "labels", skip_serializing_if = "Map::is_empty")]
+    pub options: Map<String, Value>,
+    #[serde(rename = "run_labels", skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: Labels,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub tasks: Fingerprints,
     /// Each agent's context window, since a replay has no model to ask.
     pub windows: BTreeMap<String, u32>,
 }
 
-/// An effect that was carried out.
+/// A [`Record`], with what only a journal keeps of it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Step {
-    pub id: String,
+pub struct StepEntry {
+    pub id: StepPath,
     pub kind: Kind,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub task: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub agent: String,
-    /// When it began and ended, in milliseconds of the run's own time, which stands still between sittings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub span: Option<(u64, u64)>,
     /// For a model call, what the crew's author had put into it. The first release stored none.
@@ -75,26 +82,23 @@ pub struct Step {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub texts: Vec<Delta>,
     pub outcome: Value,
-    /// A failure that its task got no further than is tried again on resuming.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub failed: bool,
+    /// What a server spent by sampling during it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sampled: Vec<Spending>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Model,
-    Tool,
-    Tools,
-    Material,
-    Approval,
-    Review,
-    Timeout,
-    /// The time, or something else that would not come out the same again.
-    Value,
-    /// The crew's own code, or the writing of its files. A replay does these for real.
-    #[default]
-    Code,
+impl StepEntry {
+    pub fn new(id: StepPath, record: Record) -> Self {
+        let Record { kind, task, agent, span, request, outcome, failed } = record;
+        Self { id, kind, task, agent, span, request, outcome, failed, texts: Vec::new(), sampled: Vec::new() }
+    }
+
+    pub fn into_record(self) -> (StepPath, Record) {
+        let Self { id, kind, task, agent, span, request, outcome, failed, .. } = self;
+        (id, Record { kind, task, agent, span, request, outcome, failed })
+    }
 }
 
 /// A text, as the start of an earlier one and what follows. Texts are numbered in the order of their steps.
@@ -106,18 +110,30 @@ pub struct Delta {
     pub add: String,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum Unreadable {
+    #[error("has version {0}, and this crewkit reads up to {VERSION}")]
+    Newer(u64),
+    #[error("is damaged or cut off: {0}")]
+    Damaged(#[from] serde_json::Error),
+}
+
+impl Unreadable {
+    pub fn fix(&self) -> Option<&'static str> {
+        matches!(self, Self::Newer(_)).then_some("upgrade crewkit")
+    }
+}
+
 impl Entry {
-    pub fn parse(line: &str) -> Result<Self, String> {
+    pub fn parse(line: &str) -> Result<Self, Unreadable> {
         // Looked at first and alone, since a later version may have changed all the rest.
-        let version = line.starts_with(r#"{"start""#).then(|| serde_json::from_str::<Value>(line).ok()).flatten();
+        let version = line.starts_with(r#"{"start""#).then(|| parse_stored::<Value>(line).ok()).flatten();
         if let Some(version) =
             version.and_then(|entry| entry["start"]["version"].as_u64()).filter(|version| *version > VERSION)
         {
-            return Err(format!(
-                "has version {version}, and this crewkit reads up to {VERSION}\n  fix: upgrade crewkit"
-            ));
+            return Err(Unreadable::Newer(version));
         }
-        serde_json::from_str(line).map_err(|error| format!("is damaged or cut off: {error}"))
+        Ok(parse_stored(line)?)
     }
 
     pub fn to_line(&self) -> String {

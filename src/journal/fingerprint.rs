@@ -1,9 +1,12 @@
 //! Whether a crew is still the one that began a run. Tasks are matched by name and content, never by position.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use crewcore::base::problem::{Place, Problem};
 use crewcore::base::text::{digest, quoted};
 use crewcore::plan::{Plan, PlannedTask, Wiring};
 use crewcore::spec::{Code, CrewSpec};
+use crewcore::step::{Segment, StepPath};
 use serde_json::{Value, json};
 
 use super::entry::Fingerprints;
@@ -54,8 +57,13 @@ pub(super) fn mismatches(past: &History, now: &Fingerprints, spec: &CrewSpec) ->
     let added: Vec<_> = spec.tasks.keys().filter(|name| !past.start.tasks.contains_key(*name)).collect();
     let added = if added.is_empty() { String::new() } else { format!(", and the crew has gained {}", quoted(added)) };
     let is_done = |name: &str| past.finished.iter().any(|output| output["name"] == name);
-    let begun = past.start.tasks.iter().filter(|(name, _)| past.has_begun(name) || is_done(name));
-    let mismatch = |(name, then): (&String, &std::collections::BTreeMap<String, String>)| {
+    let units: BTreeSet<_> = past.log.records().map(|(path, _)| path.unit()).collect();
+    let has_steps = |root: StepPath| units.range(&root..).next().is_some_and(|unit| unit.is_within(&root));
+    // A task that has been planned has begun.
+    let is_planned = has_steps(StepPath::root().child(Segment::Planning));
+    let has_begun = |name: &str| is_planned || has_steps(StepPath::root().task(name)) || is_done(name);
+    let begun = past.start.tasks.iter().filter(|(name, _)| has_begun(name));
+    let mismatch = |(name, then): (&String, &BTreeMap<String, String>)| {
         let (Some(now), Some(task)) = (now.get(name), spec.tasks.get(name)) else {
             let fault = format!("the run had begun the task `{name}`, which the crew no longer has{added}");
             return Some(Place::default().error(fault, "put it back, or start a new run"));

@@ -1,83 +1,93 @@
 //! A run's entries, folded into how things stand.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use crewcore::step::effects::{EffectId, has_passed, unit_of};
-use crewcore::values::output::{CrewOutput, Status, TaskOutput};
+use crewcore::base::json::parse_stored;
+use crewcore::plan::Offer;
+use crewcore::step::{Kind, Record, Segment, StepLog, StepPath};
+use crewcore::values::output::CrewOutput;
 use crewcore::values::question::{Question, QuestionKind};
 use crewcore::values::report::split_item_name;
-use crewcore::values::usage::Usage;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::entry::{Delta, Entry, Kind, Start, Step};
-use super::{RunSummary, texts, unusable};
-
-/// What the ids of the planner's steps start with.
-const PLANNING: &str = "planning/";
+use super::entry::{Delta, Entry, Start, Unreadable};
+use super::{texts, unusable};
 
 #[derive(Default)]
 pub struct History {
-    /// That of the latest sitting.
+    /// That of the latest attempt.
     pub start: Start,
-    /// By id, each with the number of its first text.
-    pub steps: BTreeMap<String, (Step, usize)>,
+    pub log: StepLog,
     pub texts: Vec<Delta>,
+    /// The number of the first text of each step that has any.
+    first_texts: BTreeMap<StepPath, usize>,
     /// What has no outcome yet, in order.
-    pub open: Vec<Open>,
+    open: Vec<OpenQuestion>,
     /// Outputs of tasks and items, in the order in which they finished.
     pub finished: Vec<Value>,
     /// The names of the servers and toolsets that calls were sent to.
     pub used_sources: BTreeSet<String>,
     pub warnings: Vec<String>,
-    /// The output, unless the last sitting was cut off.
+    /// The output, unless the last attempt was cut off.
     pub ending: Option<Value>,
-    /// The id of the last step of each task or item.
-    latest: BTreeMap<String, String>,
 }
 
-pub struct Open {
-    pub question: Question,
-    pub was_shown: bool,
-    pub safe_to_repeat: bool,
+struct OpenQuestion {
+    question: Question,
+    /// If not, it is about a call that was in flight when the journal ends.
+    was_asked: bool,
 }
 
 impl History {
-    /// An error is the number of an entry, from 1, and what is wrong with it.
-    pub fn of<'a>(lines: impl IntoIterator<Item = &'a str>) -> Result<Self, (usize, String)> {
+    /// An error has the number of the entry at fault, from 1.
+    pub fn of<'a>(lines: impl IntoIterator<Item = &'a str>) -> Result<Self, (usize, Unreadable)> {
         let mut history = Self::default();
         for (line, number) in lines.into_iter().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
-            history.absorb(Entry::parse(line).map_err(|reason| (number, reason))?);
+            history.absorb(Entry::parse(line).map_err(|fault| (number, fault))?);
         }
         Ok(history)
     }
 
     pub fn of_run(run_id: &str, lines: &[String]) -> crate::Result<Self> {
-        Self::of(lines.iter().map(String::as_str)).map_err(|(_, reason)| unusable(format!("the run {run_id} {reason}")))
+        Self::of(lines.iter().map(String::as_str)).map_err(|(_, fault)| {
+            unusable(format!("the run {run_id} {fault}\n  fix: {}", fault.fix().unwrap_or("start a new run")))
+        })
     }
 
     pub fn absorb(&mut self, entry: Entry) {
         self.ending = None;
         match entry {
             Entry::Start(start) => {
-                self.forget_last_failures();
+                self.log.prepare_to_resume();
                 self.start = start;
             }
             Entry::Sending { question, source, safe_to_repeat } => {
+                let path = question.id.as_str().into();
+                self.close_question(&path);
+                self.log.state.in_flight.insert(path);
                 self.used_sources.insert(source);
-                self.go_on(&question.id);
-                self.open.push(Open { question, was_shown: false, safe_to_repeat });
+                self.open.extend((!safe_to_repeat).then_some(OpenQuestion { question, was_asked: false }));
             }
             Entry::Asked(question) => {
-                self.go_on(&question.id);
-                self.open.push(Open { question, was_shown: true, safe_to_repeat: false });
+                self.close_question(&question.id.as_str().into());
+                self.open.push(OpenQuestion { question, was_asked: true });
             }
-            Entry::Released(id) => self.go_on(&id),
+            Entry::Released(path) => {
+                self.close_question(&path);
+                self.log.state.in_flight.remove(&path);
+            }
+            Entry::Decided(decision) => self.log.state.decisions.push(decision),
             Entry::Step(mut step) => {
-                self.go_on(&step.id);
-                let first_text = self.texts.len();
-                self.texts.append(&mut step.texts);
-                self.steps.insert(step.id.clone(), (step, first_text));
+                self.close_question(&step.id);
+                if !step.texts.is_empty() {
+                    self.first_texts.insert(step.id.clone(), self.texts.len());
+                    self.texts.append(&mut step.texts);
+                }
+                self.log.add_spending(&step.id, std::mem::take(&mut step.sampled));
+                let (path, record) = step.into_record();
+                self.log.add(path, record);
             }
             Entry::Finished(output) => self.finished.push(output),
             Entry::Warning(message) if self.warnings.contains(&message) => {}
@@ -87,83 +97,77 @@ impl History {
         }
     }
 
-    fn go_on(&mut self, id: &str) {
-        self.open.retain(|open| open.question.id != id);
-        self.latest.insert(unit_of(id).to_owned(), id.to_owned());
-    }
-
-    /// A failure that a task went on from is part of its story. One that it stopped at gets another try.
-    fn forget_last_failures(&mut self) {
-        for id in std::mem::take(&mut self.latest).into_values() {
-            if self.steps.get(&id).is_some_and(|(step, _)| step.failed) {
-                self.steps.remove(&id);
-            }
+    fn close_question(&mut self, path: &StepPath) {
+        self.log.note_progress(path);
+        if !self.open.is_empty() {
+            let id = path.to_string();
+            self.open.retain(|open| open.question.id != id);
         }
     }
 
     fn forget(&mut self, tasks: &[String]) {
-        let roots: Vec<_> = tasks.iter().map(|task| task_path(task)).chain([PLANNING.to_owned()]).collect();
-        let is_kept = |id: &str| !roots.iter().any(|root| id.starts_with(root));
-        self.steps.retain(|id, _| is_kept(id));
-        self.open.retain(|open| is_kept(&open.question.id));
+        let root = StepPath::root();
+        let roots: Vec<_> = tasks.iter().map(|task| root.task(task)).chain([root.child(Segment::Planning)]).collect();
+        self.log.forget(&roots);
+        self.open.retain(|open| !roots.iter().any(|root| StepPath::from(open.question.id.as_str()).is_within(root)));
         self.finished.retain(|output| {
             let name = output["name"].as_str().unwrap_or_default();
             !tasks.iter().any(|task| task == split_item_name(name).map_or(name, |(whole, _)| whole))
         });
     }
 
-    /// A task that has been planned has begun.
-    pub fn has_begun(&self, task: &str) -> bool {
-        let has_steps =
-            |root: String| self.steps.range(root.clone()..).next().is_some_and(|(id, _)| id.starts_with(&root));
-        has_steps(task_path(task)) || has_steps(PLANNING.to_owned())
+    /// A step's record with its whole outcome, which for a list of tools is stored as a text.
+    pub fn whole_record(&self, path: &StepPath) -> Option<Record> {
+        let mut record = self.log.get(path)?.clone();
+        if record.kind == Kind::Tools {
+            record.outcome = json!({ "Ok": parse_stored::<Value>(&self.text(path, 0)).unwrap_or_default() });
+        }
+        Some(record)
     }
 
-    pub fn is_in_flight(&self, id: &str) -> bool {
-        self.open.iter().any(|open| open.question.id == id && open.question.kind == QuestionKind::UnknownOutcome)
+    /// The number of the first of a step's texts. A model call has two: its setup and its conversation.
+    pub fn first_text(&self, path: &StepPath) -> Option<usize> {
+        self.first_texts.get(path).copied()
     }
 
-    /// Whether the turn or the call that this step prepares for was made.
-    pub fn has_passed(&self, id: &EffectId) -> bool {
-        has_passed(id.as_str(), |step| self.steps.contains_key(step) || self.is_in_flight(step))
+    pub fn text(&self, path: &StepPath, index: usize) -> String {
+        self.first_text(path).and_then(|first| texts::rebuild(&self.texts, first + index)).unwrap_or_default()
     }
 
-    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Step> {
-        self.steps.values().map(|(step, _)| step).filter(move |step| step.kind == kind)
+    /// The questions that were asked and, unless the run is still going, those about the calls that it left in flight.
+    pub fn open_questions(&self, is_running: bool) -> Vec<Question> {
+        let asked = self.open.iter().filter(|open| open.was_asked);
+        let in_flight = self.open.iter().filter(|open| !open.was_asked && !is_running);
+        asked.chain(in_flight).map(|open| open.question.clone()).collect()
     }
 
-    pub fn text(&self, number: usize) -> String {
-        texts::rebuild(&self.texts, number).unwrap_or_default()
+    /// The first release stored no schema with a question, so it is taken from the latest list that has the tool.
+    pub fn with_parameters(&self, mut question: Question) -> Question {
+        if question.kind == QuestionKind::Approval && question.parameters.is_null() {
+            let lists =
+                self.log.records().filter(|(_, record)| record.kind == Kind::Tools && record.task == question.task);
+            let offers = lists.filter_map(|(path, _)| parse_stored::<Offer>(&self.text(path, 0)).ok());
+            let schemas =
+                offers.filter_map(|offer| Some(offer.find(question.tool.as_ref()?)?.definition.parameters().clone()));
+            question.parameters = schemas.last().unwrap_or_default();
+        }
+        question
+    }
+
+    /// The ids of the questions that were answered, the latest last.
+    pub fn answered_questions(&self) -> Vec<String> {
+        let answers = self.log.records().filter(|(_, record)| matches!(record.kind, Kind::Approval | Kind::Review));
+        let decided = self.log.state.decisions.iter().map(|decision| decision.question_id.clone());
+        answers.map(|(path, _)| path.to_string()).chain(decided).collect()
+    }
+
+    /// How long its attempts have run.
+    pub fn duration(&self) -> Duration {
+        let ends = self.log.records().filter_map(|(_, record)| Some(record.span?.1));
+        Duration::from_millis(ends.max().unwrap_or_default())
     }
 
     pub fn output(&self) -> Option<CrewOutput> {
         CrewOutput::deserialize(self.ending.as_ref()?).ok()
     }
-
-    /// Its output with the status that it is listed with. Of a run whose process died, as much as its steps tell.
-    pub fn output_of(&self, run: &RunSummary) -> CrewOutput {
-        let mut output = self.output().unwrap_or_else(|| self.pieced_together(run));
-        output.status = run.status;
-        output
-    }
-
-    fn pieced_together(&self, run: &RunSummary) -> CrewOutput {
-        let mut output = CrewOutput::default();
-        output.tasks = self.finished.iter().filter_map(|task| TaskOutput::deserialize(task).ok()).collect();
-        let usages = self.of_kind(Kind::Model).filter_map(|step| Usage::deserialize(&step.outcome["Ok"]["usage"]).ok());
-        for mut usage in usages {
-            usage.requests = 1;
-            output.usage += usage;
-        }
-        let is_stopped = run.status != Status::Running;
-        let open = self.open.iter().filter(|open| open.was_shown || (is_stopped && !open.safe_to_repeat));
-        output.questions = open.map(|open| open.question.clone()).collect();
-        (output.run_id, output.warnings) = (run.run_id.clone(), self.warnings.clone());
-        output
-    }
-}
-
-/// What the ids of a task's steps start with.
-fn task_path(task: &str) -> String {
-    format!("{}/", EffectId::default().child("task", task).as_str())
 }

@@ -1,34 +1,36 @@
-//! Keeping a run, so that it can be resumed or replayed. It wraps the effects, and the loop knows nothing of it.
+//! How a run is stored, in a journal or as a recording. The rules for reading its steps back are crewcore's.
 //!
-//! A run is a list of `entry`s, which the `diary` writes and which fold into a `history`. An `opening` finds the
-//! history that a kickoff starts from, and a `sitting`'s `effects` read each step back from it or else carry it out.
+//! A run is a list of `entry`s, which the `recorder` writes and which fold into a `history`. A `starting_point` is the
+//! history that a kickoff goes on from.
 
-mod comparison;
-mod diary;
-mod effects;
+pub(crate) mod comparison;
 pub(crate) mod entry;
 mod fingerprint;
 mod first_recordings;
-pub(crate) mod history;
-mod opening;
+mod history;
+mod recorder;
 pub(crate) mod recording;
 mod resume;
-mod sitting;
-#[cfg(feature = "journal")]
-mod sqlite;
-mod summary;
+mod starting_point;
 mod texts;
-mod tools;
 mod writer;
 
-pub(crate) use diary::Diary;
-pub(crate) use opening::{Opening, Origin, new_nonce, new_run_id};
+pub use history::History;
+pub(crate) use recorder::Recorder;
 pub use resume::Resume;
-pub(crate) use sitting::Sitting;
-#[cfg(feature = "journal")]
-pub use sqlite::SqliteJournal;
-pub use summary::RunSummary;
+#[cfg(feature = "temporal")]
+pub(crate) use starting_point::check_labels;
+pub(crate) use starting_point::{NewAttempt, Origin, StartingPoint};
 
 pub(crate) fn unusable(reason: impl ToString) -> crate::Error {
     crate::Error::Journal { reason: reason.to_string() }
+}
+
+pub(crate) fn new_run_id() -> String {
+    uuid::Uuid::now_v7().to_string()
+}
+
+/// What makes the stand-ins for one run's secrets its own.
+pub(crate) fn new_nonce() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
 }

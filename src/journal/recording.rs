@@ -6,12 +6,16 @@ use std::sync::Mutex;
 use crewcore::base::problem::{Place, Problem};
 use crewcore::base::secrets::marks;
 use crewcore::lock;
-use crewcore::values::failure::{Failure, unjournalled};
+use crewcore::step::Kind;
+use crewcore::values::failure::{Failure, journal_failure};
+use crewcore::values::output::Status;
+use crewcore::values::report::Report;
+use serde::Deserialize;
 use serde_json::json;
 
-use super::entry::{Entry, Kind, Start, Step};
+use super::entry::{Entry, Start, StepEntry};
 use super::history::History;
-use crate::local::output_file;
+use crate::output_file;
 
 const MAX_BYTES: u64 = 1 << 30;
 
@@ -22,14 +26,22 @@ pub(super) struct Recording {
 }
 
 impl Recording {
-    pub fn new(path: PathBuf, nonce: &str) -> Self {
-        Self { path, nonce: nonce.to_owned(), text: Mutex::default() }
+    /// Fails now if the file could not be written, and not after the run has been paid for.
+    pub fn new(path: &Path, nonce: &str) -> Result<Self, Problem> {
+        let unwritable = |error| Place::default().error(cannot_write(path, &error), "check its folder");
+        output_file::check_writable(path).map_err(unwritable)?;
+        Ok(Self { path: path.to_owned(), nonce: nonce.to_owned(), text: Mutex::default() })
     }
 
     pub fn add(&self, entry: &Entry) {
         let entry = match entry {
-            Entry::Start(start) => Entry::Start(Start { time: None, tasks: Default::default(), ..start.clone() }),
-            Entry::Step(step) if step.kind != Kind::Code => Entry::Step(Step { span: None, ..step.clone() }),
+            Entry::Start(start) => Entry::Start(Start {
+                time: None,
+                tasks: Default::default(),
+                labels: Default::default(),
+                ..start.clone()
+            }),
+            Entry::Step(step) if step.kind != Kind::Code => Entry::Step(StepEntry { span: None, ..step.clone() }),
             Entry::End(output) => Entry::End(json!({ "status": output["status"] })),
             Entry::Forgotten(_) => entry.clone(),
             _ => return,
@@ -37,7 +49,16 @@ impl Recording {
         lock(&self.text).extend([&entry.to_line(), "\n"]);
     }
 
-    pub async fn save(&self) -> Result<(), Failure> {
+    /// A run that got less far than the one in the file does not replace it.
+    pub async fn save(&self, status: Status, report: &Report) -> Result<(), Failure> {
+        let progress = |status| [Status::Paused, Status::Completed].iter().position(|good| *good == status);
+        if status != Status::Completed && self.recorded_status().is_some_and(|old| progress(old) > progress(status)) {
+            let path = self.path.display();
+            report.warn(format!(
+                "the recording {path} is kept as it was, because this run got less far; remove it to record this"
+            ));
+            return Ok(());
+        }
         // Nothing is ever turned back in a recording, and stand-ins of the same length leave the deltas whole.
         let blank = "0".repeat(self.nonce.len());
         let text = marks()
@@ -45,26 +66,30 @@ impl Recording {
             .replace(&self.nonce, &blank);
         let path = self.path.clone();
         let saved = tokio::task::spawn_blocking(move || output_file::replace(&path, &text, true)).await;
-        saved.map_err(std::io::Error::other).flatten().map_err(|error| {
-            unjournalled(format!(
-                "cannot write the recording {}: {error}\n  fix: check its folder",
-                self.path.display()
-            ))
-        })
+        let saved = saved.map_err(std::io::Error::other).flatten();
+        saved.map_err(|error| journal_failure(format!("{}\n  fix: check its folder", cannot_write(&self.path, &error))))
+    }
+
+    fn recorded_status(&self) -> Option<Status> {
+        let recorded = self.path.is_file().then(|| read(&self.path))?.ok()?;
+        Status::deserialize(&recorded.ending?["status"]).ok()
     }
 }
 
+fn cannot_write(path: &Path, error: &std::io::Error) -> String {
+    format!("cannot write the recording {}: {error}", path.display())
+}
+
 pub(crate) fn read(path: &Path) -> Result<History, Problem> {
-    const FIX: &str = "restore it, or record it again with `crew run --record`";
+    const FIX: &str = "restore it, or record it again";
     let place = Place::file(&path.display().to_string());
     if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
         return Err(place.error("the recording is larger than the limit of 1 GiB", "record a shorter run"));
     }
     let bytes =
         std::fs::read(path).map_err(|error| place.error(format!("the recording cannot be read: {error}"), FIX))?;
-    let history = History::of(encoding_rs::UTF_8.decode(&bytes).0.lines()).map_err(|(line, reason)| {
-        let (reason, fix) = reason.split_once("\n  fix: ").unwrap_or((&reason, FIX));
-        place.at_line(line as _).error(format!("the recording {reason}"), fix)
+    let history = History::of(encoding_rs::UTF_8.decode(&bytes).0.lines()).map_err(|(line, fault)| {
+        place.at_line(line as _).error(format!("the recording {fault}"), fault.fix().unwrap_or(FIX))
     })?;
     let is_whole = history.start.version > 0 && history.ending.is_some();
     if is_whole {

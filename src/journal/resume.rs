@@ -1,15 +1,12 @@
 //! How a run is to go on.
 
 use crewcore::base::problem::{Place, Problem};
-use crewcore::prompts;
-use crewcore::values::question::{Approval, Question, QuestionKind, Review};
-use crewcore::values::tools::ToolResult;
+use crewcore::step::{Answer, Decision};
+use crewcore::values::question::Question;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::entry::{Entry, Kind, Step};
-use super::history::Open;
-use crate::Inputs;
+use crate::{Error, Inputs, Result};
 
 /// Which run [`Crew::resume`](crate::Crew::resume) goes on with, and what a person has decided. A run's id alone
 /// converts into one.
@@ -21,19 +18,11 @@ pub struct Resume {
     pub(crate) run_id: String,
     pub(crate) from_task: Option<String>,
     pub(crate) inputs: Result<Inputs, Problem>,
-    decision: Option<Decision>,
+    /// An error is why the edited arguments are no JSON object.
+    decision: Option<Result<Decision, Problem>>,
+    by: Option<String>,
     question: Option<String>,
     settles_all: bool,
-}
-
-#[derive(Debug, Clone)]
-enum Decision {
-    Approve,
-    Deny(String),
-    Answer(String),
-    Retry,
-    Skip,
-    Result(String),
 }
 
 impl Resume {
@@ -44,6 +33,7 @@ impl Resume {
             from_task: None,
             inputs: Ok(Inputs::new()),
             decision: None,
+            by: None,
             question: None,
             settles_all: false,
         }
@@ -54,6 +44,18 @@ impl Resume {
         self.decide(Decision::Approve)
     }
 
+    /// Lets a tool call be made with these arguments instead, which are a JSON object or a struct.
+    ///
+    /// If they do not fit the tool's schema the resume fails, and the question stays open.
+    #[track_caller]
+    pub fn edit(self, arguments: impl Serialize) -> Self {
+        let decision = match serde_json::to_value(arguments) {
+            Ok(Value::Object(arguments)) => Ok(Decision::Edit(arguments)),
+            _ => Err(Place::caller().error("the edited arguments are not a JSON object", "pass a map or a struct")),
+        };
+        Self { decision: Some(decision), ..self }
+    }
+
     /// Refuses a tool call, or sends an answer back. The agent is told `reason`.
     pub fn deny(self, reason: impl Into<String>) -> Self {
         self.decide(Decision::Deny(reason.into()))
@@ -61,7 +63,7 @@ impl Resume {
 
     /// Sends an answer back with what should change. Empty text accepts it.
     pub fn answer(self, feedback: impl Into<String>) -> Self {
-        self.decide(Decision::Answer(feedback.into()))
+        self.decide(Decision::Feedback(feedback.into()))
     }
 
     /// Sends a call whose outcome is unknown again.
@@ -79,9 +81,14 @@ impl Resume {
         self.decide(Decision::Result(text.into()))
     }
 
-    /// Makes the decision settle the [`Question`] with this id, and no other.
+    /// Makes the decision settle the [`Question`] with this id, and no other. Without a decision it is an error.
     pub fn question(self, id: impl Into<String>) -> Self {
         Self { question: Some(id.into()), ..self }
+    }
+
+    /// Says who decided, for the run's [record](crate::CrewOutput::decisions).
+    pub fn by(self, person: impl Into<String>) -> Self {
+        Self { by: Some(person.into()), ..self }
     }
 
     /// Makes the decision settle every open question that it fits.
@@ -100,59 +107,53 @@ impl Resume {
         Self { inputs: crate::inputs::gather(inputs), ..self }
     }
 
-    #[cfg(feature = "temporal")]
     pub(crate) fn has_decision(&self) -> bool {
-        self.decision.is_some()
+        self.decision.is_some() || self.question.is_some()
     }
 
     fn decide(self, decision: Decision) -> Self {
-        Self { decision: Some(decision), ..self }
+        Self { decision: Some(Ok(decision)), ..self }
     }
 
-    /// The entries that stand for the decision. Their texts are as the person gave them.
-    pub(crate) fn settle(&self, open: &[Open]) -> Result<Vec<Entry>, Problem> {
-        let Some(decision) = &self.decision else { return Ok(Vec::new()) };
-        let is_meant =
-            |open: &&Open| !open.safe_to_repeat && self.question.as_ref().is_none_or(|id| *id == open.question.id);
-        let mut open: Vec<_> = open.iter().filter(is_meant).collect();
-        open.sort_by_key(|open| !open.was_shown);
-        let fitting = open.iter().filter_map(|open| decision.entry(&open.question));
-        let entries: Vec<_> = fitting.take(if self.settles_all { usize::MAX } else { 1 }).collect();
-        if entries.is_empty() {
-            let fault = format!("the run {} has no open question that this decision fits", self.run_id);
-            return Err(Place::default().error(fault, "resume it with no decision, to see what it asks"));
-        }
-        Ok(entries)
-    }
-}
-
-impl Decision {
-    fn entry(&self, question: &Question) -> Option<Entry> {
-        let (kind, outcome) = match (question.kind, self) {
-            (QuestionKind::Approval, Self::Approve) => (Kind::Approval, json!(Approval::Approve)),
-            (QuestionKind::Approval, Self::Deny(reason)) => (Kind::Approval, json!(Approval::Deny(reason.clone()))),
-            (QuestionKind::Review, Self::Approve) => (Kind::Review, json!(Review::Approve)),
-            (QuestionKind::Review, Self::Answer(text)) if text.trim().is_empty() => {
-                (Kind::Review, json!(Review::Approve))
+    /// The `open` questions that the decision settles, each with its answer. `answered` has the ids of the others.
+    pub(crate) fn answers(&self, open: Vec<Question>, answered: &[String]) -> Result<Vec<(Question, Answer)>> {
+        let nowhere = Place::default();
+        let decision = match (self.decision.clone().transpose()?, &self.question) {
+            (Some(Decision::Edit(_)), None) if self.settles_all => {
+                return Err(nowhere.error("one edit cannot settle every question", "name the one question").into());
             }
-            (QuestionKind::Review, Self::Answer(text) | Self::Deny(text)) => {
-                (Kind::Review, json!(Review::Revise(text.clone())))
+            (Some(decision), _) => decision,
+            (None, Some(id)) => {
+                let fault = format!("the question `{id}` is named, and there is no decision for it");
+                return Err(nowhere.error(fault, "approve, edit, deny or answer it").into());
             }
-            (QuestionKind::UnknownOutcome, Self::Retry) => return Some(Entry::Released(question.id.clone())),
-            (QuestionKind::UnknownOutcome, Self::Skip) => (Kind::Tool, json!(ToolResult::error(prompts::CALL_SKIPPED))),
-            (QuestionKind::UnknownOutcome, Self::Result(text)) => (Kind::Tool, json!(ToolResult::success(text))),
-            _ => return None,
+            (None, None) => return Ok(Vec::new()),
         };
-        let Question { id, task, agent, .. } = question.clone();
-        Some(Entry::Step(Step { id, kind, task, agent, request: request_of(question), outcome, ..Step::default() }))
-    }
-}
-
-/// What a decision is about. It holds for nothing else.
-pub(super) fn request_of(question: &Question) -> Value {
-    match &question.answer {
-        Some(answer) => json!({ "answer": answer }),
-        None => json!({ "tool": question.tool, "arguments": question.arguments }),
+        let is_meant = |id: &String| self.question.as_ref().is_none_or(|named| named == id);
+        let meant: Vec<_> = open.into_iter().filter(|question| is_meant(&question.id)).collect();
+        if meant.is_empty() {
+            let run_id = self.run_id.clone();
+            match (answered.iter().rfind(|id| is_meant(id)), &self.question) {
+                (Some(id), _) => return Err(Error::AlreadyAnswered { run_id, question_id: id.clone() }),
+                (None, Some(id)) => return Err(Error::UnknownQuestion { run_id, question_id: id.clone() }),
+                (None, None) => {}
+            }
+        }
+        let mut answers = Vec::new();
+        for question in meant {
+            let answer = decision.answer(&question, self.by.clone(), jiff::Timestamp::now());
+            let answer =
+                answer.map_err(|invalid| nowhere.error(invalid.to_string(), "correct them, and answer again"))?;
+            answers.extend(answer.map(|answer| (question, answer)));
+            if !answers.is_empty() && !self.settles_all {
+                break;
+            }
+        }
+        if answers.is_empty() {
+            let fault = format!("the run {} has no open question that this decision fits", self.run_id);
+            return Err(nowhere.error(fault, "read the run, to see what it asks").into());
+        }
+        Ok(answers)
     }
 }
 

@@ -1,24 +1,11 @@
 //! Requests as text. Each is stored as its difference from the one before, so a run's size does not grow with its square.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use crewcore::base::secrets::{Secrets, marks};
-use crewcore::values::model::{Message, ModelRequest};
+use crewcore::values::model::Message;
 
 use super::entry::Delta;
-
-/// What stays the same from turn to turn.
-pub(super) fn setup(request: &ModelRequest) -> String {
-    let mut setup = format!("{}\n", request.system);
-    for tool in &request.tools {
-        let _ = writeln!(setup, "[tool] {}: {}\n{}", tool.name(), tool.description(), tool.parameters());
-    }
-    setup.extend(request.must_answer.then_some("[must answer]\n"));
-    setup.extend(request.output_schema.as_ref().map(|schema| format!("[schema] {schema}\n")));
-    setup.extend(request.max_tokens.map(|limit| format!("[max tokens] {limit}\n")));
-    setup
-}
 
 /// The next text of a series.
 pub(super) struct Text {

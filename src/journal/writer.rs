@@ -1,4 +1,4 @@
-//! Writing entries behind the run's back, in order, and as many at once as are waiting.
+//! Writing entries in the background, in order, and as many at once as are waiting.
 
 use std::sync::{Arc, OnceLock};
 
@@ -12,37 +12,37 @@ use tokio::sync::{mpsc, oneshot};
 pub(super) type Claim = BoxFuture<'static, Result<Box<dyn RunLog>, String>>;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Care {
+pub(super) enum Durability {
     /// The entry outlives the process.
     Written,
     /// It outlives a power cut.
     Synced,
 }
 
-struct Order {
+struct Write {
     line: String,
-    care: Care,
+    durability: Durability,
     is_last: bool,
     /// Dropped once the line is written, or cannot be.
     _done: oneshot::Sender<()>,
 }
 
 pub(super) struct Writer {
-    orders: mpsc::UnboundedSender<Order>,
+    writes: mpsc::UnboundedSender<Write>,
     fault: Arc<OnceLock<String>>,
 }
 
 impl Writer {
     pub fn start(claim: Claim) -> Self {
-        let ((orders, queue), fault) = (mpsc::unbounded_channel(), Arc::<OnceLock<_>>::default());
-        tokio::spawn(write(claim, queue, fault.clone()));
-        Self { orders, fault }
+        let ((writes, queue), fault) = (mpsc::unbounded_channel(), Arc::<OnceLock<_>>::default());
+        tokio::spawn(write_all(claim, queue, fault.clone()));
+        Self { writes, fault }
     }
 
     /// The line is written whether or not the future is awaited. After the last, the run is no longer claimed.
-    pub fn write(&self, line: String, care: Care, is_last: bool) -> impl Future<Output = ()> + use<> {
+    pub fn write(&self, line: String, durability: Durability, is_last: bool) -> impl Future<Output = ()> + use<> {
         let (done, written) = oneshot::channel();
-        let _ = self.orders.send(Order { line, care, is_last, _done: done });
+        let _ = self.writes.send(Write { line, durability, is_last, _done: done });
         written.map(drop)
     }
 
@@ -52,19 +52,19 @@ impl Writer {
     }
 }
 
-async fn write(claim: Claim, mut queue: mpsc::UnboundedReceiver<Order>, fault: Arc<OnceLock<String>>) {
+async fn write_all(claim: Claim, mut queue: mpsc::UnboundedReceiver<Write>, fault: Arc<OnceLock<String>>) {
     // Declared first, so that whoever waits hears only after the log is dropped and any fault is known.
-    let mut orders = Vec::new();
+    let mut writes = Vec::new();
     let writing = async {
         let mut log = claim.await?;
-        while queue.recv_many(&mut orders, usize::MAX).await > 0 {
-            let lines = orders.iter_mut().map(|order| std::mem::take(&mut order.line)).collect();
-            let sync = orders.iter().any(|order| order.care == Care::Synced);
+        while queue.recv_many(&mut writes, usize::MAX).await > 0 {
+            let lines = writes.iter_mut().map(|write| std::mem::take(&mut write.line)).collect();
+            let sync = writes.iter().any(|write| write.durability == Durability::Synced);
             log.append(lines, sync).await.map_err(|error| error.to_string())?;
-            if orders.iter().any(|order| order.is_last) {
+            if writes.iter().any(|write| write.is_last) {
                 break;
             }
-            orders.clear();
+            writes.clear();
         }
         Ok(())
     };

@@ -20,7 +20,7 @@ use tokio::net::TcpListener;
 use self::crew::{CrewTool, Slots};
 use crate::define::Registry;
 use crate::folder::Folder;
-use crate::local::missing_state;
+use crate::live::missing_state;
 use crate::{Crew, Error, Result, ToolRef};
 
 const DEFAULT_CONCURRENT_RUNS: usize = 4;

@@ -1,20 +1,20 @@
 //! Runs across machines.
 
 mod kickoff;
-mod workshop;
+mod worker;
 
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
 use crewcore::base::problem::fail_on_errors;
-use crewtemporal::{Client, Ending, Listed, Settings, Standing};
+use crewtemporal::{Client, Ending, ListedRun, RunStatus, Settings};
+use futures::FutureExt;
 
-pub(crate) use kickoff::{Placement, execute};
-pub(crate) use workshop::Workshop;
+pub(crate) use worker::WorkerCrew;
 
-use crate::internal::project::expanded;
-use crate::{Crew, CrewOutput, Error, Kickoff, Result, RunSummary, Status};
+use crate::live::expand_all;
+use crate::{Crew, CrewOutput, Error, Kickoff, Result, Run, RunFilter, RunSummary, Status};
 
 /// A connection to [Temporal](https://temporal.io), on which workers run crews. It is cheap to clone.
 ///
@@ -80,19 +80,26 @@ impl Temporal {
     /// Serves `crew` until `stop` completes. It then finishes the calls in hand, and other workers take over its runs.
     pub async fn work(&self, crew: &Crew, stop: impl Future + Send + 'static) -> Result<()> {
         crate::blocking::needs_tokio()?;
-        fail_on_errors(expanded(crew).problems)?;
-        let (client, workshop) = (self.0.clone(), Arc::new(Workshop::new(crew)));
+        fail_on_errors(expand_all(&crew.0).problems)?;
+        let client = self.0.clone();
+        let crew = Arc::new(WorkerCrew::new(crew));
         // Workflows are not `Send`, so they get a thread. It also stops if this future is dropped.
         let ((_alive, dropped), executor) = (tokio::sync::oneshot::channel::<()>(), tokio::runtime::Handle::current());
         let working = move || {
-            executor.block_on(crewtemporal::work(client, workshop, futures::future::select(Box::pin(stop), dropped)))
+            executor.block_on(crewtemporal::work(client, crew, futures::future::select(Box::pin(stop), dropped)))
         };
-        tokio::task::spawn_blocking(working).await.map_err(|error| error.to_string()).flatten().map_err(failed)
+        tokio::task::spawn_blocking(working).await.map_err(failed)?.map_err(failed)
     }
 
     /// Starts a kickoff or a resume without following it, and returns the run's id.
     pub async fn start(&self, kickoff: Kickoff) -> Result<String> {
-        Ok(kickoff.with(|order| order.temporal = Some(Placement::detached(self))).await?.run_id)
+        Ok(self.detached(kickoff).await?.run_id)
+    }
+
+    pub(crate) fn detached(&self, kickoff: Kickoff) -> Kickoff {
+        let temporal = self.clone();
+        kickoff
+            .with(|settings| settings.remote = Some(Box::new(|settings| kickoff::detach(temporal, settings).boxed())))
     }
 
     /// The latest thousand runs on the crew's task queue, the oldest first.
@@ -100,32 +107,38 @@ impl Temporal {
         Ok(self.0.list(crew.name()).await.map_err(failed)?.into_iter().map(summary).collect())
     }
 
-    /// A run's output so far, whose status says how it stands. One that has not ended needs a worker to answer for it.
-    pub async fn output(&self, run_id: &str) -> Result<CrewOutput> {
-        Ok(self.show(run_id).await?.1)
+    /// Those of the latest thousand that pass `filter`, the latest first. The list lags a moment behind the runs.
+    pub async fn list(&self, crew: &Crew, filter: RunFilter) -> Result<Vec<RunSummary>> {
+        let mut runs = self.runs(crew).await?;
+        if let Some(run_id) = &filter.before {
+            let position = runs.iter().position(|run| run.run_id == *run_id);
+            runs.truncate(position.ok_or_else(|| Error::UnknownRun { run_id: run_id.clone() })?);
+        }
+        Ok(runs.into_iter().rev().filter(|run| filter.admits(run)).take(filter.limit.unwrap_or(usize::MAX)).collect())
     }
 
-    pub(crate) async fn show(&self, run_id: &str) -> Result<(RunSummary, CrewOutput)> {
+    /// A run's output so far, whose status says how it stands. One that has not ended needs a worker to answer for it.
+    pub async fn output(&self, run_id: &str) -> Result<CrewOutput> {
+        Ok(self.get(run_id).await?.output)
+    }
+
+    /// The run with this id, with its inputs, its [output](Self::output) and its questions.
+    pub async fn get(&self, run_id: &str) -> Result<Run> {
         let run = self.find(run_id).await?;
-        let ending = match run.standing {
-            Standing::Running | Standing::Paused | Standing::Terminated => self.0.snapshot(run_id).await,
-            _ => self.0.ending(run_id).await.flatten(),
+        let ending = match run.status {
+            RunStatus::Running | RunStatus::Paused | RunStatus::Terminated => self.0.snapshot(run_id).await,
+            _ => self.0.ending(run_id).await,
         };
-        let mut output = match ending.map_err(failed)? {
+        let output = match ending.map_err(failed)? {
             Ending::Ran { output, .. } => *output,
             Ending::Refused(reason) => failed(reason).to_output(),
         };
-        let run = summary(run);
-        output.status = run.status;
-        Ok((run, output))
+        let inputs = self.0.input(&run).await.map_err(failed)?.inputs;
+        Ok(Run::new(summary(run), inputs, output))
     }
 
-    async fn find(&self, run_id: &str) -> Result<Listed> {
-        let unknown = || {
-            crewcore::base::problem::Place::default()
-                .error(format!("Temporal has no run `{run_id}`"), "check the id and the namespace")
-        };
-        Ok(self.0.find(run_id).await.map_err(failed)?.ok_or_else(unknown)?)
+    pub(crate) async fn find(&self, run_id: &str) -> Result<ListedRun> {
+        self.0.find(run_id).await.map_err(failed)?.ok_or_else(|| Error::UnknownRun { run_id: run_id.to_owned() })
     }
 }
 
@@ -133,25 +146,34 @@ impl Kickoff {
     /// Has Temporal's workers do this run, and follows it. Only [`cancel_on`](Self::cancel_on) cancels it: if this is
     /// dropped, the run goes on.
     pub fn on_temporal(self, temporal: &Temporal) -> Self {
-        self.with(|order| order.temporal = Some(Placement::followed(temporal)))
+        let temporal = temporal.clone();
+        self.with(|settings| settings.remote = Some(Box::new(|settings| kickoff::follow(temporal, settings).boxed())))
     }
 }
 
-fn summary(run: Listed) -> RunSummary {
-    let status = match run.standing {
-        Standing::Running => Status::Running,
-        Standing::Paused => Status::Paused,
-        Standing::Completed => Status::Completed,
-        Standing::Failed => Status::Failed,
-        Standing::Cancelled => Status::Cancelled,
-        Standing::Terminated => Status::Interrupted,
+pub(crate) fn summary(run: ListedRun) -> RunSummary {
+    let status = match run.status {
+        RunStatus::Running => Status::Running,
+        RunStatus::Paused => Status::Paused,
+        RunStatus::Completed => Status::Completed,
+        RunStatus::Failed => Status::Failed,
+        RunStatus::Cancelled => Status::Cancelled,
+        RunStatus::Terminated => Status::Interrupted,
     };
     let started = run.started.and_then(|time| jiff::Timestamp::try_from(time).ok()).map(|time| format!("{time:.0}"));
-    RunSummary { run_id: run.run_id, crew: run.crew, started, status, batch: None, forked_from: None }
+    RunSummary {
+        run_id: run.run_id,
+        crew: run.crew,
+        started,
+        status,
+        batch: None,
+        forked_from: None,
+        labels: run.labels,
+    }
 }
 
-fn failed(reason: String) -> Error {
-    Error::Temporal { reason }
+fn failed<E: ToString>(reason: E) -> Error {
+    Error::Temporal { reason: reason.to_string() }
 }
 
 impl fmt::Debug for Temporal {

@@ -21,7 +21,7 @@ mod server;
 pub use model::ScriptedModel;
 pub use server::TestServer;
 
-use crate::journal::Origin;
+use crate::journal::{Origin, new_run_id};
 use crate::{Crew, Kickoff};
 
 /// Runs `crew` from a [recording](Kickoff::record), with its inputs, and with no model, server or key.
@@ -36,5 +36,6 @@ use crate::{Crew, Kickoff};
 /// # Ok::<(), crewkit::Error>(())
 /// ```
 pub fn replay(crew: &Crew, recording: impl AsRef<std::path::Path>) -> Kickoff {
-    crew.kickoff(()).with(|order| order.origin = Origin::Recording(recording.as_ref().to_owned()))
+    let origin = Origin::Recording { path: recording.as_ref().to_owned(), run_id: new_run_id() };
+    crew.kickoff(()).with(|settings| settings.origin = origin)
 }

@@ -78,13 +78,13 @@ fn a_paused_run_goes_on_with_a_decision_and_with_what_its_hooks_had_changed() {
     assert_eq!((paused.status, &paused.questions[0].arguments), (Status::Paused, &json!({ "to": "door 1" })));
     assert!(matches!(
         crew.resume(Resume::new(&paused.run_id).approve().question("another")).wait(),
-        Err(Error::Config(_))
+        Err(Error::UnknownQuestion { .. })
     ));
 
     let output = crew.resume(Resume::new(&paused.run_id).approve().question(&paused.questions[0].id)).wait().unwrap();
 
     assert_eq!((output.run_id, results(&model)), (paused.run_id.clone(), vec!["letter 1 went to door 1".to_owned()]));
-    assert_has(crew.resume("unknown").wait().unwrap_err(), &["has no run `unknown`"]);
+    assert_has(crew.resume("unknown").wait().unwrap_err(), &["there is no run `unknown`"]);
 }
 
 #[test]

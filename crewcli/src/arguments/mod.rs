@@ -84,22 +84,26 @@ enum Process {
 
 impl Project {
     pub fn open(&self, model: Option<&str>) -> CrewBuilder {
-        open(&self.dir, &self.labels(model))
+        open(&self.dir, &self.options(model))
     }
 
     /// The flags that shape a crew. A run keeps them, so that they hold when it is resumed.
-    pub fn labels(&self, model: Option<&str>) -> Inputs {
+    pub fn options(&self, model: Option<&str>) -> Inputs {
         let process =
             self.process.and_then(|process| process.to_possible_value()).map(|value| value.get_name().to_owned());
-        let labels =
+        let options =
             [("process", json!(process)), ("locked", json!(self.locked.then_some(true))), ("model", json!(model))];
-        labels.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.to_owned(), value)).collect()
+        options
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect()
     }
 }
 
-pub fn open(dir: &std::path::Path, labels: &Inputs) -> CrewBuilder {
-    let text = |name: &str| labels.get(name).and_then(|label| label.as_str());
-    let builder = project::open(dir).locked(labels.contains_key("locked")).runtime(&crate::spans::runtime().build());
+pub fn open(dir: &std::path::Path, options: &Inputs) -> CrewBuilder {
+    let text = |name: &str| options.get(name).and_then(|label| label.as_str());
+    let builder = project::open(dir).locked(options.contains_key("locked")).runtime(&crate::spans::runtime().build());
     let builder = text("model").into_iter().fold(builder, project::with_model_flag);
     match text("process").and_then(|name| Process::from_str(name, false).ok()) {
         Some(Process::Sequential) => builder.process(crewkit::Process::Sequential),
@@ -122,8 +126,8 @@ pub struct Runnable {
 }
 
 impl Runnable {
-    pub fn labels(&self) -> Inputs {
-        self.project.labels(self.model.as_deref())
+    pub fn options(&self) -> Inputs {
+        self.project.options(self.model.as_deref())
     }
 
     pub fn journal(&self) -> Option<crewkit::SqliteJournal> {

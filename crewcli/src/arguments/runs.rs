@@ -3,11 +3,12 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::Args;
-use crewkit::Inputs;
+use clap::{Args, ValueEnum};
+use crewkit::{Inputs, Labels, RunFilter, RunSummary};
 
 use super::{Cluster, Runnable, json_object};
 use crate::exit::Stop;
+use crate::screen::login_name;
 
 #[derive(Args)]
 pub struct Run {
@@ -15,6 +16,9 @@ pub struct Run {
     pub crew: Runnable,
     #[command(flatten)]
     pub inputs: Given,
+    /// A label by which the run can be found; repeat it for more
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
+    pub labels: Vec<(String, String)>,
     /// Run once for each line of inputs in a JSONL file, and print one JSON result for each
     #[arg(long, value_name = "FILE")]
     pub each: Option<PathBuf>,
@@ -83,6 +87,15 @@ pub struct Resume {
     /// Let the decision settle every question that it fits, and not only the first
     #[arg(long, requires = "Decision")]
     pub all: bool,
+    /// The id of the one question that the decision is for, from `crew show`
+    #[arg(long, value_name = "ID", requires = "Decision", conflicts_with = "all")]
+    pub question: Option<String>,
+    /// Who decided, for the record [default: the user's login name]
+    #[arg(long, value_name = "NAME", requires = "Decision")]
+    pub by: Option<String>,
+    /// Refuse to go on unless these are the run's labels; repeat it for more
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
+    pub labels: Vec<(String, String)>,
     /// Start a new run that keeps the work before this task, and does the rest again
     #[arg(long, value_name = "TASK")]
     pub from: Option<String>,
@@ -106,6 +119,9 @@ pub struct Decision {
     /// Let the tool call be made, or accept the answer
     #[arg(long)]
     approve: bool,
+    /// Let the tool call be made with these arguments instead
+    #[arg(long, value_name = "JSON")]
+    pub edit: Option<String>,
     /// Refuse the tool call, or send the answer back
     #[arg(long, value_name = "REASON", allow_hyphen_values = true)]
     deny: Option<String>,
@@ -124,16 +140,31 @@ pub struct Decision {
 }
 
 impl Decision {
-    pub fn applied_to(&self, resume: crewkit::Resume) -> crewkit::Resume {
-        match self {
+    fn applied_to(&self, resume: crewkit::Resume) -> Result<crewkit::Resume, Stop> {
+        Ok(match self {
             Self { approve: true, .. } => resume.approve(),
+            Self { edit: Some(arguments), .. } => resume.edit(json_object("--edit", Some(arguments))?),
             Self { deny: Some(reason), .. } => resume.deny(reason),
             Self { answer: Some(text), .. } => resume.answer(text),
             Self { retry: true, .. } => resume.retry(),
             Self { skip: true, .. } => resume.skip(),
             Self { result: Some(text), .. } => resume.result(text),
             _ => resume,
-        }
+        })
+    }
+}
+
+impl Resume {
+    /// How the run with this id goes on, by the flags that are about its questions.
+    pub fn decided(&self, run_id: &str) -> Result<crewkit::Resume, Stop> {
+        let resume = self.decision.applied_to(crewkit::Resume::new(run_id))?.all(self.all);
+        let resume = self.question.iter().fold(resume, crewkit::Resume::question);
+        Ok(self.by.clone().or_else(login_name).into_iter().fold(resume, crewkit::Resume::by))
+    }
+
+    /// Whoever can run this command can read every run, so without --label a run goes on with its own labels.
+    pub fn labels_for(&self, run: &RunSummary) -> Labels {
+        if self.labels.is_empty() { run.labels.clone() } else { self.labels.iter().cloned().collect() }
     }
 }
 
@@ -142,11 +173,62 @@ pub struct Runs {
     /// The project's folder
     #[arg(long, default_value = ".")]
     pub dir: PathBuf,
+    /// Only runs that stand so; repeat it for more
+    #[arg(long, value_enum)]
+    status: Vec<Status>,
+    /// Only runs with this label; repeat it for more
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
+    labels: Vec<(String, String)>,
+    /// Only this many of the latest
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZeroUsize>,
     /// Print JSON
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
     pub cluster: Cluster,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Status {
+    Completed,
+    Failed,
+    Paused,
+    Cancelled,
+    Running,
+    Interrupted,
+    Unreadable,
+}
+
+impl From<Status> for crewkit::Status {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Completed => Self::Completed,
+            Status::Failed => Self::Failed,
+            Status::Paused => Self::Paused,
+            Status::Cancelled => Self::Cancelled,
+            Status::Running => Self::Running,
+            Status::Interrupted => Self::Interrupted,
+            Status::Unreadable => Self::Unreadable,
+        }
+    }
+}
+
+impl Runs {
+    pub fn is_filtered(&self) -> bool {
+        !self.status.is_empty() || !self.labels.is_empty() || self.limit.is_some()
+    }
+
+    pub fn filter(&self) -> RunFilter {
+        let filter = self.status.iter().fold(RunFilter::new(), |filter, status| filter.status((*status).into()));
+        let filter = self.labels.iter().fold(filter, |filter, (name, value)| filter.label(name, value));
+        self.limit.into_iter().fold(filter, |filter, limit| filter.limit(limit.get()))
+    }
+}
+
+fn label(pair: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = pair.split_once('=').filter(|(name, _)| !name.trim().is_empty()).ok_or("write KEY=VALUE")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
 }
 
 #[derive(Args)]

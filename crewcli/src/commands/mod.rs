@@ -2,6 +2,7 @@
 
 pub mod batch;
 mod batch_file;
+mod brake;
 pub mod check;
 pub mod completions;
 mod dependency;

@@ -12,7 +12,7 @@ use crate::screen;
 const TOKEN_VARIABLE: &str = "CREW_SERVE_TOKEN";
 
 pub async fn crew(arguments: ServeCrew) -> Outcome {
-    let crew = build(&arguments.crew.project.dir, &arguments.crew.labels(), arguments.crew.journal());
+    let crew = build(&arguments.crew.project.dir, &arguments.crew.options(), arguments.crew.journal());
     let crew = crew.runtime(&crate::spans::runtime().on_event(log).build()).build()?;
     crew.warnings().iter().chain(&project::unmet_needs(&crew)).for_each(screen::problem);
     let server = ToolServer::new(crew.name()).crew(&crew);

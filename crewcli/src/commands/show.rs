@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crewkit::internal::runs;
-use crewkit::{CrewOutput, RunSummary, Status};
+use crewkit::{Run, RunFilter, RunSummary, Runs, Status, Usage};
 
 use super::runs::{find, line};
 use crate::arguments::Show;
@@ -12,47 +12,55 @@ use crate::screen::{self, counted, trace};
 
 pub async fn show(arguments: Show) -> Outcome {
     let journal = runs::journal_of(&arguments.dir);
-    let all = journal.runs().await?;
-    let run = chosen(&arguments, &all)?;
-    let past = runs::history(&journal, &run.run_id).await?;
-    let output = past.output_of(run);
+    let all = Runs::new(journal.clone());
+    let run_id = match &arguments.run {
+        Some(given) => find(&journal, given).await?.run_id,
+        None => latest(all.list(RunFilter::new().limit(1)).await?)?,
+    };
+    if arguments.html {
+        let (run, history) = runs::with_history(&all, &run_id).await?;
+        screen::print(&trace::page(&run, &history).map_err(|error| Stop::Other(Exit::Failed, error.to_string()))?)?;
+        return Ok(Exit::Done);
+    }
+    let run = all.get(&run_id).await?;
     if arguments.json {
-        screen::print_json(&output)?;
-    } else if arguments.html {
-        screen::print(
-            &trace::page(run, &past, &output).map_err(|error| Stop::Other(Exit::Failed, error.to_string()))?,
-        )?;
+        screen::print_json(&run.output)?;
     } else {
-        let members = all.iter().filter(|member| member.batch.as_ref() == Some(&run.run_id));
-        screen::print(
-            &(described(run, &output, &screen::dir_flag(&arguments.dir))
-                + &members.map(|run| line(run) + "\n").collect::<String>()),
-        )?;
+        let mut members = runs::starting_with(&journal, &format!("{run_id}-")).await?;
+        members.sort_by_key(|member| (member.run_id.len(), member.run_id.clone()));
+        let members: String = members.iter().map(|member| line(member) + "\n").collect();
+        screen::print(&(described(&run, &screen::dir_flag(&arguments.dir)) + &members))?;
     }
     Ok(Exit::Done)
 }
 
-pub(super) fn chosen<'a>(arguments: &Show, all: &'a [RunSummary]) -> Result<&'a RunSummary, Stop> {
-    match &arguments.run {
-        Some(given) => find(all, given),
-        None => all.last().ok_or_else(|| Stop::usage("there are no runs\n  fix: make one, or check --dir")),
-    }
+/// The id of the first of `runs`.
+pub(super) fn latest(runs: Vec<RunSummary>) -> Result<String, Stop> {
+    let run = runs.into_iter().next();
+    run.map(|run| run.run_id).ok_or_else(|| Stop::usage("there are no runs\n  fix: make one, or check --dir"))
 }
 
-pub(super) fn described(run: &RunSummary, output: &CrewOutput, flags: &str) -> String {
-    let (requests, tokens) = (counted(output.usage.requests as usize, "model request"), output.usage.total_tokens);
-    let mut text = format!("{}\n{requests}, {tokens} tokens\n", line(run));
+fn used(usage: &Usage) -> String {
+    let cost = usage.cost.map(|cost| format!(", cost {cost:.4}")).unwrap_or_default();
+    format!("{}, {} tokens{cost}", counted(usage.requests as usize, "model request"), usage.total_tokens)
+}
+
+pub(super) fn described(Run { summary: run, output, .. }: &Run, flags: &str) -> String {
+    let mut text = format!("{}\n{}\n", line(run), used(&output.usage));
+    text.extend(output.usage_by_model.iter().map(|(model, usage)| format!("  {model}: {}\n", used(usage))));
     let finished = output.tasks.iter().map(|task| (task, if task.skipped { "skipped" } else { "finished" }));
     for (task, state) in finished.chain(output.unfinished_tasks.iter().map(|task| (task, "unfinished"))) {
-        let _ = writeln!(text, "\n{} · {} · {state}", task.name, task.agent);
+        let models: String = task.models.iter().map(|model| format!(" · {model}")).collect();
+        let _ = writeln!(text, "\n{} · {} · {state}{models}", task.name, task.agent);
         for call in &task.tool_calls {
             let _ = writeln!(text, "  {} {} {}", if call.ok { "✓" } else { "✗" }, call.name, call.arguments);
         }
         text.extend(task.raw.lines().map(|line| format!("  {line}\n")));
     }
+    text.extend(output.decisions.iter().map(|decision| format!("\ndecided: {decision}\n")));
     text.extend(output.warnings.iter().map(|warning| format!("\nwarning: {warning}\n")));
     text.extend(output.error.iter().filter(|_| output.questions.is_empty()).map(|error| format!("\nerror: {error}\n")));
-    text.extend(output.questions.iter().map(|question| format!("\nwaiting: {question}\n")));
+    text.extend(output.questions.iter().map(|question| format!("\nwaiting: {question}\n  id: {}\n", question.id)));
     if !matches!(run.status, Status::Completed | Status::Running) {
         let _ = writeln!(text, "\n{}", screen::how_to_resume(&run.run_id, flags, output.questions.first()));
     }

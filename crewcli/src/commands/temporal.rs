@@ -4,10 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use crewkit::internal::{project, temporal};
-use crewkit::{Crew, Event, Temporal, TemporalBuilder};
+use crewkit::{Crew, Event, RunFilter, Temporal, TemporalBuilder};
 use serde_json::json;
 
-use super::run::{follow, report};
+use super::run::{follow, labelled, report};
 use super::{batch, batch_file, resume, runs, show};
 use crate::arguments::{Cluster, Command, Resume, Run, Show, Worker};
 use crate::exit::{Exit, Outcome, Stop};
@@ -21,7 +21,7 @@ pub async fn dispatch(command: Command) -> Outcome {
         Command::Show(arguments) => describe(arguments).await,
         Command::Runs(arguments) => {
             let crew = project::open(&arguments.dir).build()?;
-            runs::print(connect(&crew, &arguments.cluster).await?.runs(&crew).await?, arguments.json)
+            runs::print(&connect(&crew, &arguments.cluster).await?.list(&crew, arguments.filter()).await?, &arguments)
         }
         _ => Err(Stop::usage("this command does not take --temporal")),
     }
@@ -88,8 +88,11 @@ async fn run(arguments: Run) -> Outcome {
     if arguments.each.is_some() {
         return batch::batch_with(arguments, None, Box::new(move |kickoff| kickoff.on_temporal(&temporal))).await;
     }
-    let kickoff = arguments.record.iter().fold(crew.kickoff(inputs), crewkit::Kickoff::record);
-    let outcome = follow(&crew, kickoff.on_temporal(&temporal), &arguments.reporting).await;
+    let kickoff = arguments
+        .record
+        .iter()
+        .fold(labelled(crew.kickoff(inputs), arguments.labels.clone()), crewkit::Kickoff::record);
+    let outcome = follow(&crew, kickoff.on_temporal(&temporal), &arguments.reporting, false).await;
     report(outcome, &arguments.reporting, Some(flags(&arguments.crew.project.dir, &arguments.cluster)))
 }
 
@@ -100,8 +103,10 @@ async fn detach(arguments: &Run, crew: &Crew, temporal: Temporal, common: crewki
         None => Box::new(std::iter::once(Ok(crewkit::Inputs::new()))),
     };
     let (record, runs) = (arguments.record.clone(), project::batch(crew, common, lines, std::future::pending()));
-    let runs =
-        runs.each(move |kickoff| temporal::detached(record.iter().fold(kickoff, crewkit::Kickoff::record), &temporal));
+    let labels = arguments.labels.clone();
+    let runs = runs.each(move |kickoff| {
+        temporal::detached(record.iter().fold(labelled(kickoff, labels.clone()), crewkit::Kickoff::record), &temporal)
+    });
     let (mut runs, mut exit) =
         (arguments.concurrency.map(NonZeroUsize::get).into_iter().fold(runs, crewkit::Batch::concurrency), Exit::Done);
     while let Some(started) = runs.next().await {
@@ -126,11 +131,16 @@ async fn go_on(arguments: Resume) -> Outcome {
         refuse_model(arguments.model.as_ref())?;
         let crew = project::open(&arguments.dir).build()?;
         let temporal = connect(&crew, &arguments.cluster).await?;
-        let run_id = match whole_id(arguments.run.as_ref()) {
-            Some(run_id) => run_id,
-            None => resume::chosen(&arguments, &temporal.runs(&crew).await?)?,
+        let run = match (whole_id(arguments.run.as_ref()), &arguments.run) {
+            (Some(run_id), _) => temporal::summary(&temporal, &run_id).await?,
+            (None, Some(given)) => runs::find_among(&temporal.runs(&crew).await?, given)?.clone(),
+            (None, None) => {
+                let mut choice = resume::LatestUnfinished::new(&arguments);
+                choice.among(temporal.list(&crew, RunFilter::new()).await?).map_or_else(|| choice.or_running(), Ok)?
+            }
         };
-        follow(&crew, resume::kickoff(&arguments, &crew, run_id)?.on_temporal(&temporal), &arguments.reporting).await
+        follow(&crew, resume::kickoff(&arguments, &crew, &run)?.on_temporal(&temporal), &arguments.reporting, true)
+            .await
     };
     report(outcome.await, &arguments.reporting, Some(flags(&arguments.dir, &arguments.cluster)))
 }
@@ -138,14 +148,15 @@ async fn go_on(arguments: Resume) -> Outcome {
 async fn describe(arguments: Show) -> Outcome {
     let crew = project::open(&arguments.dir).build()?;
     let temporal = connect(&crew, &arguments.cluster).await?;
-    let run_id = match whole_id(arguments.run.as_ref()) {
-        Some(run_id) => run_id,
-        None => show::chosen(&arguments, &temporal.runs(&crew).await?)?.run_id.clone(),
+    let run_id = match (whole_id(arguments.run.as_ref()), &arguments.run) {
+        (Some(run_id), _) => run_id,
+        (None, Some(given)) => runs::find_among(&temporal.runs(&crew).await?, given)?.run_id.clone(),
+        (None, None) => show::latest(temporal.list(&crew, RunFilter::new()).await?)?,
     };
-    let (run, output) = temporal::show(&temporal, &run_id).await?;
+    let run = temporal.get(&run_id).await?;
     match arguments.json {
-        true => screen::print_json(&output)?,
-        false => screen::print(&show::described(&run, &output, &flags(&arguments.dir, &arguments.cluster)))?,
+        true => screen::print_json(&run.output)?,
+        false => screen::print(&show::described(&run, &flags(&arguments.dir, &arguments.cluster)))?,
     }
     Ok(Exit::Done)
 }

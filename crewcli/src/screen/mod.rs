@@ -3,11 +3,12 @@
 mod form;
 mod person;
 mod progress;
+mod streams;
 pub mod trace;
 
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use console::style;
@@ -16,16 +17,18 @@ use crewkit::serde::Serialize;
 use crewkit::{CrewOutput, Problem, Question, QuestionKind};
 
 pub use crewcore::base::text::counted;
-pub use person::{Terminal, browser};
+pub use person::{Terminal, browser, login_name};
 pub use progress::Progress;
+pub use streams::{has_reader, write_all};
 
 use crate::exit::{Exit, Stop};
 
 /// Prints a result: as it is into a pipe or a file, and defused on a terminal.
 pub fn print(text: &str) -> Result<(), Stop> {
-    let mut output = io::stdout().lock();
-    let text = if output.is_terminal() { defused(text) } else { text.into() };
-    match writeln!(output, "{}", text.strip_suffix('\n').unwrap_or(&text)).and_then(|()| output.flush()) {
+    let text = if io::stdout().is_terminal() { defused(text) } else { text.into() };
+    let line = format!("{}\n", text.strip_suffix('\n').unwrap_or(&text));
+    match streams::write_all(io::stdout().lock(), line.as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::TimedOut => Err(Stop::Other(Exit::Interrupted, error.to_string())),
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             note(defused(&text));
             Err(Stop::Other(Exit::Failed, format!("cannot write the result, which is shown above instead: {error}")))
@@ -110,7 +113,7 @@ fn warning(message: impl Display) -> String {
 
 /// Unlike `eprintln!`, it does not panic when nobody is reading.
 pub fn note(line: impl Display) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+    let _ = streams::write_all(io::stderr().lock(), format!("{line}\n").as_bytes());
 }
 
 /// Text from a model, a server or a file, with nothing left in it that a terminal would obey.

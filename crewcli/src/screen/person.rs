@@ -104,6 +104,10 @@ impl Drop for Dialogue<'_> {
 
 #[async_trait]
 impl Person for Terminal {
+    fn name(&self) -> Option<String> {
+        login_name()
+    }
+
     async fn approve(&self, context: &RunContext, call: &ToolCall) -> Approval {
         // In full, because what is not shown cannot be approved.
         let heading = format!("{} wants to call {} with:", context.agent_role(), call.name);
@@ -127,6 +131,12 @@ impl Person for Terminal {
         let mut dialogue = self.dialogue(&heading, head(&request.message, MAX_SHOWN_CHARS)).await;
         dialogue.fill_in(request).await.unwrap_or(ElicitationReply::Cancel)
     }
+}
+
+pub fn login_name() -> Option<String> {
+    ["USER", "LOGNAME", "USERNAME"]
+        .into_iter()
+        .find_map(|name| std::env::var(name).ok().filter(|user| !user.is_empty()))
 }
 
 /// Prints the address of a sign-in page and, if it may, opens it in `BROWSER` or the system's own.

@@ -2,28 +2,30 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crewcore::step::effects::conversation_of;
-use crewkit::internal::runs::{History, Kind, Step};
-use crewkit::{CrewOutput, RunSummary};
+use crewcore::step::{Kind, Record, StepPath};
+use crewkit::Run;
+use crewkit::internal::runs::History;
 use minijinja::value::Serde;
 use serde_json::{Value, json};
 
-pub fn page(run: &RunSummary, past: &History, output: &CrewOutput) -> Result<String, minijinja::Error> {
-    let is_shown = |(step, _): &&(Step, usize)| {
-        matches!(step.kind, Kind::Model | Kind::Tool | Kind::Material | Kind::Approval | Kind::Review)
-    };
-    let mut steps: Vec<_> = past.steps.values().filter(is_shown).collect();
-    steps.sort_by_key(|(step, first_text)| (step.span.map(|(began, _)| began), *first_text, step.kind == Kind::Model));
-    let length = steps.iter().filter_map(|(step, _)| Some(step.span?.1)).max().unwrap_or_default();
+pub fn page(Run { summary: run, inputs, output, .. }: &Run, past: &History) -> Result<String, minijinja::Error> {
+    let is_shown =
+        |(_, step): &(_, &Record)| !matches!(step.kind, Kind::Tools | Kind::Timeout | Kind::Value | Kind::Code);
+    let mut steps: Vec<_> = past.log.records().filter(is_shown).collect();
+    steps.sort_by_key(|(_, step)| step.span.map(|(began, _)| began));
+    let length = steps.iter().filter_map(|(_, step)| Some(step.span?.1)).max().unwrap_or_default();
 
-    let (mut places, mut tasks, mut conversations) = (BTreeMap::new(), Vec::<(&str, Vec<_>)>::new(), BTreeSet::new());
-    for (step, first_text) in steps {
+    let mut places = BTreeMap::new();
+    let mut tasks = Vec::<(&str, Vec<_>)>::new();
+    let mut conversations = BTreeSet::new();
+    for (path, step) in steps {
         let place = *places.entry(&step.task).or_insert(tasks.len());
         tasks.extend((place == tasks.len()).then(|| (step.task.as_str(), Vec::new())));
-        let is_first_turn = step.kind == Kind::Model && conversations.insert(conversation_of(&step.id));
-        let mut row = if step.kind == Kind::Model { turn(step, past, *first_text, is_first_turn) } else { call(step) };
-        (row["id"], row["agent"], row["bar"]) =
-            (json!(step.id), json!(step.agent), bar(step.span.unwrap_or_default(), length));
+        let is_first_turn = step.kind == Kind::Model && conversations.insert(path.conversation());
+        let mut row = if step.kind == Kind::Model { turn(path, step, past, is_first_turn) } else { call(step) };
+        row["id"] = json!(path);
+        row["agent"] = json!(step.agent);
+        row["bar"] = bar(step.span.unwrap_or_default(), length);
         tasks[place].1.push((step, row));
     }
     let outputs: BTreeMap<_, _> = output
@@ -32,7 +34,7 @@ pub fn page(run: &RunSummary, past: &History, output: &CrewOutput) -> Result<Str
         .flat_map(|task| task.items.iter().chain([task]))
         .map(|task| (task.name.as_str(), task))
         .collect();
-    let task = |(name, rows): (&str, Vec<(&Step, Value)>)| {
+    let task = |(name, rows): (&str, Vec<(&Record, Value)>)| {
         let spans = || rows.iter().filter_map(|(step, _)| step.span);
         let span = spans().map(|span| span.0).min().zip(spans().map(|span| span.1).max());
         let tokens: u64 =
@@ -41,8 +43,9 @@ pub fn page(run: &RunSummary, past: &History, output: &CrewOutput) -> Result<Str
         json!({ "name": name, "bar": bar(span.unwrap_or_default(), length), "tokens": tokens, "steps": steps, "output": outputs.get(name) })
     };
     let questions: Vec<_> = output.questions.iter().map(ToString::to_string).collect();
+    let decisions: Vec<_> = output.decisions.iter().map(ToString::to_string).collect();
     let tasks: Vec<_> = tasks.into_iter().map(task).collect();
-    let values = json!({ "run": run, "output": output, "inputs": past.start.inputs, "questions": questions, "time": time(length), "tasks": tasks });
+    let values = json!({ "run": run, "output": output, "inputs": inputs, "decisions": decisions, "questions": questions, "time": time(length), "tasks": tasks });
 
     let mut jinja = minijinja::Environment::new();
     jinja.set_auto_escape_callback(|_| minijinja::AutoEscape::Html);
@@ -50,14 +53,9 @@ pub fn page(run: &RunSummary, past: &History, output: &CrewOutput) -> Result<Str
 }
 
 /// After a conversation's first turn, only what is new in the prompt is shown.
-fn turn(step: &Step, past: &History, first_text: usize, is_first: bool) -> Value {
-    let text = |number| {
-        if is_first {
-            past.text(number)
-        } else {
-            past.texts.get(number).map(|delta| delta.add.clone()).unwrap_or_default()
-        }
-    };
+fn turn(path: &StepPath, step: &Record, past: &History, is_first: bool) -> Value {
+    let added = |index: usize| Some(past.texts.get(past.first_text(path)? + index)?.add.clone());
+    let text = |index| if is_first { past.text(path, index) } else { added(index).unwrap_or_default() };
     let reply = &step.outcome["Ok"];
     let calls = reply["tool_calls"].as_array().into_iter().flatten();
     let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
@@ -65,19 +63,19 @@ fn turn(step: &Step, past: &History, first_text: usize, is_first: bool) -> Value
         calls.map(|call| format!("\n→ {} {}", plain(&call["name"]), plain(&call["arguments"]))).collect();
     let said = reply["text"].as_str().or(step.outcome["Err"]["message"].as_str()).unwrap_or_default();
     let prompt = if is_first { "Prompt" } else { "Prompt, from where it changed" };
-    let parts =
-        [("Persona and tools", text(first_text)), (prompt, text(first_text + 1)), ("Reply", format!("{said}{calls}"))];
-    json!({ "kind": "model", "title": "model turn", "failed": step.failed, "usage": reply["usage"], "parts": parts })
+    let parts = [("Persona and tools", text(0)), (prompt, text(1)), ("Reply", format!("{said}{calls}"))];
+    json!({ "kind": "model", "title": "model turn", "model": reply["model"], "failed": step.failed, "usage": reply["usage"], "parts": parts })
 }
 
-fn call(step: &Step) -> Value {
+fn call(step: &Record) -> Value {
     let outcome = step.outcome.get("Ok").unwrap_or(&step.outcome);
     let result = outcome["text"].as_str().or(outcome.as_str()).map_or_else(|| format!("{outcome:#}"), str::to_owned);
     let (kind, title) = match step.kind {
         Kind::Tool => ("tool", step.request["tool"].as_str().unwrap_or_default()),
         Kind::Material => ("tool", "prompt or resource"),
         Kind::Approval => ("person", "approval"),
-        _ => ("person", "review"),
+        Kind::Review => ("person", "review"),
+        _ => ("tool", "step"),
     };
     let asked = step.request.get("arguments").filter(|_| step.kind == Kind::Tool).unwrap_or(&step.request);
     let parts = [("Request", format!("{asked:#}")), ("Result", result)];

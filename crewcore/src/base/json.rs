@@ -7,8 +7,14 @@
 use std::borrow::Cow;
 
 use lazy_regex::{Captures, regex};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Number, Value, json};
 
+/// How deep an input, an answer, a result or a call's arguments may nest. Many readers of JSON stop at 128 levels, and
+/// our own fields need some of those.
+pub const MAX_DEPTH: usize = 100;
+/// The first release stored values of up to 128 levels.
+const MAX_STORED_DEPTH: usize = 160;
 const LONG_INTEGER: &str = "$integer";
 /// Every integer with fewer digits fits in 64 bits.
 const FEWEST_DIGITS: usize = 19;
@@ -26,7 +32,49 @@ pub fn parse(text: &str) -> serde_json::Result<Value> {
     serde_json::from_str(&exact)
 }
 
-/// The same for an object.
+/// Reads what we stored. It may nest deeper than serde_json allows, because our own fields wrap the user's values.
+pub fn parse_stored<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    let mut reader = serde_json::Deserializer::from_str(text);
+    if nesting_of_text(text) <= MAX_STORED_DEPTH {
+        reader.disable_recursion_limit();
+    }
+    let value = T::deserialize(&mut reader)?;
+    reader.end().map(|()| value)
+}
+
+fn nesting_of_text(text: &str) -> usize {
+    let mut deepest = 0;
+    let mut depth = 0_usize;
+    let mut is_in_string = false;
+    let mut bytes = text.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => is_in_string = !is_in_string,
+            b'[' | b'{' if !is_in_string => {
+                depth += 1;
+                deepest = deepest.max(depth);
+            }
+            b']' | b'}' if !is_in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    deepest
+}
+
+/// Whether `value` nests deeper than [`MAX_DEPTH`].
+pub fn is_too_deep(value: &Value) -> bool {
+    fn is_deeper(value: &Value, levels: usize) -> bool {
+        match value {
+            Value::Array(items) => levels == 0 || items.iter().any(|item| is_deeper(item, levels - 1)),
+            Value::Object(fields) => levels == 0 || fields.values().any(|field| is_deeper(field, levels - 1)),
+            _ => false,
+        }
+    }
+    is_deeper(value, MAX_DEPTH)
+}
+
+/// [`parse`], for an object.
 pub fn parse_object(text: &str) -> serde_json::Result<Map<String, Value>> {
     serde_json::from_value(parse(text)?)
 }

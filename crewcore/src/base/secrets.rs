@@ -60,7 +60,7 @@ impl Secrets {
         }
     }
 
-    /// The same values with stand-ins that [`Self::reversed`] turns back, and that nobody can write without knowing
+    /// The same values with stand-ins that [`Self::unmasks`] turns back, and that nobody can write without knowing
     /// `nonce`. Each has four digits that depend on its value: enough to notice a change, and too few to find it by.
     pub fn marked(&self, nonce: &str) -> Self {
         let mark = |(value, stand_in): &(String, String)| {
@@ -72,8 +72,9 @@ impl Secrets {
         Self { known: self.known.iter().map(mark).collect() }
     }
 
-    pub fn reversed(&self) -> Self {
-        Self { known: self.known.iter().map(|(value, stand_in)| (stand_in.clone(), value.clone())).collect() }
+    /// What turns the stand-ins of [`Self::marked`] back into their values.
+    pub fn unmasks(&self, nonce: &str) -> Self {
+        Self { known: self.marked(nonce).known.into_iter().map(|(value, stand_in)| (stand_in, value)).collect() }
     }
 
     /// These and `more`.
@@ -134,6 +135,11 @@ impl Secrets {
 /// The stand-ins of [`Secrets::marked`], with the label and the nonce of each.
 pub fn marks() -> &'static Regex {
     regex!(r"\[hidden:([^\[\]\n]*):[0-9a-f]{4}:([0-9a-f]{32})\]")
+}
+
+/// `text` with plain stand-ins, if it has marked ones. With the nonce, a tool's result could forge one.
+pub fn without_nonces(text: &str) -> Option<String> {
+    text.contains("[hidden:").then(|| marks().replace_all(text, "[hidden:${1}]").into_owned())
 }
 
 /// Says so if `value` still has a stand-in, because its secret is no longer what it was.

@@ -202,6 +202,12 @@ pub fn input_names(spec: &CrewSpec) -> Vec<String> {
 }
 
 impl Plan {
+    pub fn set_context_windows(&mut self, windows: &BTreeMap<String, u32>) {
+        for agent in &mut self.agents {
+            agent.context_window = windows.get(&agent.name).copied();
+        }
+    }
+
     /// By agent. A run that goes on elsewhere must compact its conversations at the same points.
     pub fn context_windows(&self) -> std::collections::BTreeMap<String, u32> {
         self.agents.iter().filter_map(|agent| Some((agent.name.clone(), agent.context_window?))).collect()

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Source, ToolNames};
+use super::{Source, ToolNames, Wiring};
 use crate::base::secrets::Secrets;
 use crate::base::text::{excerpt, head, is_hidden, nearest, quoted};
 use crate::prompts;
@@ -93,10 +93,7 @@ impl Offer {
                 Some(format!("for `require_approval`, {} has no {}", source.label(), missing(name, &tools)?))
             }));
             for tool in offer.admitted(source, tools) {
-                let needs_approval = [tool.name.clone(), format!("{prefix}_{}", tool.name)]
-                    .iter()
-                    .any(|name| NameLists::any_matches(guarded, name))
-                    || source.code().is_some_and(|code| code.needs_approval);
+                let needs_approval = source.requires_approval(&tool.name);
                 // Two entries for one server may both admit a tool.
                 if !offered.insert((prefix, &source.name, tool.name.clone())) {
                     let is_same = |earlier: &&mut OfferedTool| {
@@ -137,6 +134,19 @@ impl Offer {
             ));
         }
         self.instructions.push(Instructions { server: source.name.clone(), text: shown.to_owned() });
+    }
+
+    /// An offer from an earlier attempt, tied to the sources of this one, which may have moved.
+    pub fn rebound(mut self, wiring: &Wiring, sources: &[usize]) -> Self {
+        self.tools.retain_mut(|tool| {
+            let mut namesakes = sources.iter().copied().filter(|index| wiring.sources[*index].name == tool.source_name);
+            let admits =
+                |index: &usize| wiring.sources[*index].filters.iter().all(|lists| lists.admits(&tool.own_name));
+            let source = namesakes.clone().find(admits).or(namesakes.next());
+            tool.source = source.unwrap_or_default();
+            source.is_some()
+        });
+        self
     }
 
     pub fn find(&self, name: &str) -> Option<&OfferedTool> {

@@ -161,6 +161,14 @@ impl Source {
         })
     }
 
+    /// Whether the source itself guards `tool`, by its own name for it.
+    pub fn requires_approval(&self, tool: &str) -> bool {
+        let names = [tool, &format!("{}_{tool}", self.name)];
+        let is_named = |guards: &[String]| names.iter().any(|name| NameLists::any_matches(guards, name));
+        self.server().is_some_and(|server| is_named(&server.require_approval))
+            || self.code().is_some_and(|code| code.needs_approval)
+    }
+
     /// Whether a call to `tool`, by the source's own name for it, may be sent twice.
     pub fn may_repeat(&self, tool: &str) -> bool {
         let marked =

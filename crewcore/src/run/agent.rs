@@ -12,9 +12,8 @@ use crate::base::text::excerpt;
 use crate::plan::Offer;
 use crate::prompts;
 use crate::step::authored::{Authored, label};
-use crate::step::effects::{EffectId, Effects, ListTools};
+use crate::step::{Backend, Segment, StepPath};
 use crate::values::edition::{Edition, Rule};
-use crate::values::event::Event;
 use crate::values::failure::Failure;
 use crate::values::model::{Message, ModelReply, ModelRequest};
 use crate::values::tools::ToolDefinition;
@@ -23,8 +22,8 @@ use crate::values::tools::ToolDefinition;
 const MAX_NUDGES: u32 = 2;
 
 /// One agent at work on one job.
-pub(super) struct Conversation<'a, E> {
-    pub job: &'a Job<'a, E>,
+pub(super) struct Conversation<'a, B> {
+    pub job: &'a Job<'a, B>,
     pub offer: Offer,
     pub long_results: LongResults,
     pub search: Option<ToolSearch>,
@@ -42,9 +41,9 @@ pub(super) struct Conversation<'a, E> {
     last_answer: ModelReply,
 }
 
-impl<'a, E: Effects> Conversation<'a, E> {
+impl<'a, B: Backend> Conversation<'a, B> {
     /// Gathers the agent's tools.
-    pub async fn open(job: &'a Job<'a, E>) -> Result<Self, Failure> {
+    pub async fn open(job: &'a Job<'a, B>) -> Result<Self, Failure> {
         let request = ModelRequest { system: prompts::system(&job.agent.spec), ..ModelRequest::default() };
         let mut this = Self {
             job,
@@ -60,15 +59,19 @@ impl<'a, E: Effects> Conversation<'a, E> {
             last_answer: ModelReply::default(),
         };
         this.authored.add_persona(&job.agent.spec);
-        this.refresh_tools(&job.id, None).await?;
+        this.refresh_tools(&job.path, None).await?;
         Ok(this)
     }
 
     /// Writes the first prompt: what the agent builds on, how things stand, and what it is to do.
     pub async fn begin(&mut self, mut parts: Vec<String>, request: Vec<String>) {
-        let Job { effects, agent, id, .. } = self.job;
+        let Job { steps, agent, path, .. } = self.job;
         if agent.spec.inject_date {
-            let date = jiff::fmt::strtime::format(agent.spec.date_format(), &effects.now(&id.step("date")).await);
+            // It is stored with its offset alone, so that it reads the same on a machine that does not know the zone.
+            let now = steps.now();
+            let now = now.with_time_zone(now.offset().to_time_zone());
+            let now = steps.memoize(self.job.at(&path.named("date")), now).await;
+            let date = jiff::fmt::strtime::format(agent.spec.date_format(), &now);
             parts.extend(date.map(|date| prompts::date(&date)));
         }
         let unavailable: Vec<_> = self.offer.unavailable.iter().map(|server| server.name.as_str()).collect();
@@ -90,19 +93,19 @@ impl<'a, E: Effects> Conversation<'a, E> {
     }
 
     /// Turns with tools, until the model answers.
-    pub async fn answer(&mut self, attempt: &EffectId) -> Result<String, Failure> {
+    pub async fn answer(&mut self, attempt: &StepPath) -> Result<String, Failure> {
         let max_iter = self.job.agent.spec.max_iter();
         let mut repeats = Repeats::default();
         let mut nudges = 0;
         for turn in 1..=max_iter {
-            let id = attempt.child("turn", turn);
+            let path = attempt.child(Segment::Turn(turn));
             if turn > 1 {
-                self.refresh_tools(&id, Some(self.offer.revision)).await?;
+                self.refresh_tools(&path, Some(self.offer.revision)).await?;
             }
-            let reply = self.ask(&id).await?;
+            let reply = self.ask(&path).await?;
             if !reply.tool_calls.is_empty() {
                 nudges = 0;
-                match repeats.note(self.run_calls(&id, reply).await?) {
+                match repeats.note(self.run_calls(&path, reply).await?) {
                     Progress::Advancing => {}
                     Progress::Repeating => self.say(prompts::REPEATING),
                     Progress::Stuck => {
@@ -113,7 +116,7 @@ impl<'a, E: Effects> Conversation<'a, E> {
             }
             match self.unfinished(&reply) {
                 None => return Ok(self.accept(reply)),
-                Some(unfinished) if nudges == MAX_NUDGES => return Err(self.give_up(&reply, &unfinished)),
+                Some(unfinished) if nudges == MAX_NUDGES => return Err(self.give_up(&path, &reply, &unfinished).await),
                 Some(unfinished) => self.nudge(reply, &unfinished),
             }
             nudges += 1;
@@ -122,14 +125,15 @@ impl<'a, E: Effects> Conversation<'a, E> {
     }
 
     /// One last turn, without tools.
-    async fn insist(&mut self, attempt: &EffectId, why: &str) -> Result<String, Failure> {
+    async fn insist(&mut self, attempt: &StepPath, why: &str) -> Result<String, Failure> {
         self.job.warn(format!("the agent {why}, and was told to answer with what it had"));
         self.request.must_answer = true;
         self.say(prompts::ANSWER_NOW);
-        let reply = self.ask(&attempt.child("turn", "last")).await?;
+        let turn = attempt.child(Segment::LastTurn);
+        let reply = self.ask(&turn).await?;
         match self.unfinished(&reply) {
             None => Ok(self.accept(reply)),
-            Some(unfinished) => Err(self.give_up(&reply, &unfinished)),
+            Some(unfinished) => Err(self.give_up(&turn, &reply, &unfinished).await),
         }
     }
 
@@ -157,7 +161,8 @@ impl<'a, E: Effects> Conversation<'a, E> {
         });
     }
 
-    fn give_up(&self, reply: &ModelReply, unfinished: &Unfinished) -> Failure {
+    async fn give_up(&self, turn: &StepPath, reply: &ModelReply, unfinished: &Unfinished) -> Failure {
+        self.job.steps.give_up(self.job.at(turn)).await;
         let said = excerpt(&reply.text, 300);
         match unfinished {
             Unfinished::Empty | Unfinished::Untried => {}
@@ -171,15 +176,15 @@ impl<'a, E: Effects> Conversation<'a, E> {
     }
 
     /// Sends an answer back with the reason, for more turns with tools.
-    pub async fn revise(&mut self, id: &EffectId, answer: String, objection: &str) -> Result<String, Failure> {
+    pub async fn revise(&mut self, path: &StepPath, answer: String, objection: &str) -> Result<String, Failure> {
         self.send_back(answer, objection, false);
-        self.answer(id).await
+        self.answer(path).await
     }
 
     /// Sends an answer back with the reason, for one more turn without tools.
-    pub async fn reformat(&mut self, id: &EffectId, answer: String, objection: &str) -> Result<String, Failure> {
+    pub async fn reformat(&mut self, path: &StepPath, answer: String, objection: &str) -> Result<String, Failure> {
         self.send_back(answer, objection, true);
-        let reply = self.ask(id).await?;
+        let reply = self.ask(path).await?;
         Ok(self.accept(reply))
     }
 
@@ -192,13 +197,14 @@ impl<'a, E: Effects> Conversation<'a, E> {
         self.say(objection);
     }
 
-    async fn refresh_tools(&mut self, id: &EffectId, known_revision: Option<u64>) -> Result<(), Failure> {
-        let Job { effects, scope, sources, agent, .. } = *self.job;
+    async fn refresh_tools(&mut self, path: &StepPath, known_revision: Option<u64>) -> Result<(), Failure> {
+        let Job { run, steps, sources, agent, .. } = *self.job;
         if sources.is_empty() {
             return Ok(());
         }
-        let request = ListTools { scope, sources, known_revision };
-        let Some(mut offer) = effects.list_tools(&id.step("tools"), &request).await? else { return Ok(()) };
+        let path = path.child(Segment::Tools);
+        let listed = steps.list_tools(self.job.at(&path), run.crew.wiring, sources, known_revision).await?;
+        let Some(mut offer) = listed else { return Ok(()) };
         if let Some(server) = offer.unavailable.iter().find(|server| server.required) {
             return Err(Failure::ServerUnavailable { server: server.name.clone(), reason: server.reason.clone() });
         }
@@ -206,7 +212,7 @@ impl<'a, E: Effects> Conversation<'a, E> {
             .unavailable
             .iter()
             .map(|server| format!("{} is unavailable, so its tools are missing: {}", server.label, server.reason));
-        missing.chain(std::mem::take(&mut offer.warnings)).for_each(|message| effects.emit(Event::Warning { message }));
+        missing.chain(std::mem::take(&mut offer.warnings)).for_each(|message| steps.report.warn(message));
         offer.idle_guards(&agent.name, &agent.spec.require_approval).into_iter().for_each(|idle| self.job.warn(idle));
         self.search =
             (agent.spec.tool_search && !offer.tools.is_empty()).then(|| ToolSearch::new(&offer, self.search.take()));

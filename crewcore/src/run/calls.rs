@@ -1,5 +1,7 @@
 //! The tool calls of one turn: checked, run, and answered in order.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 use tracing::Instrument;
 
@@ -12,7 +14,8 @@ use crate::base::text::{excerpt, head, nearest};
 use crate::plan::OfferedTool;
 use crate::prompts;
 use crate::spec::NameLists;
-use crate::step::effects::{CallTool, Draw, EffectId, Effects, Hook, ToolOutcome};
+use crate::step::requests::{CallTool, ToolOutcome};
+use crate::step::{Backend, Hook, Kind, Segment, StepPath};
 use crate::values::edition::Rule;
 use crate::values::event::Event;
 use crate::values::failure::Failure;
@@ -22,6 +25,15 @@ use crate::values::spans;
 use crate::values::tools::{ToolDefinition, ToolResult, conform, drop_unwanted_nulls};
 
 const MAX_CALLS_IN_A_TURN: usize = 128;
+
+/// Why a call may run.
+#[derive(Clone, Copy, PartialEq)]
+enum Clearance {
+    Unguarded,
+    Approved,
+    /// A person approved it with other arguments.
+    Edited,
+}
 
 /// What one call came to.
 struct Done {
@@ -33,9 +45,9 @@ struct Done {
     hooked: Option<(String, String)>,
 }
 
-impl<E: Effects> Conversation<'_, E> {
+impl<B: Backend> Conversation<'_, B> {
     /// Runs the calls of `reply`, and adds it and their results to the conversation.
-    pub(super) async fn run_calls(&mut self, turn: &EffectId, mut reply: ModelReply) -> Result<Vec<Exchange>, Failure> {
+    pub(super) async fn run_calls(&mut self, turn: &StepPath, mut reply: ModelReply) -> Result<Vec<Exchange>, Failure> {
         let results = self.run_in_groups(turn, &reply).await?;
         let could_read_more = self.long_results.any();
         let mut exchanges = Vec::new();
@@ -68,13 +80,13 @@ impl<E: Effects> Conversation<'_, E> {
     }
 
     /// Neighbours that may overlap run together, and each other call runs alone.
-    async fn run_in_groups(&self, turn: &EffectId, reply: &ModelReply) -> Result<Vec<Done>, Failure> {
+    async fn run_in_groups(&self, turn: &StepPath, reply: &ModelReply) -> Result<Vec<Done>, Failure> {
         let calls: Vec<_> = reply.tool_calls.iter().enumerate().collect();
         let mut results = Vec::new();
         for group in calls.chunk_by(|(_, one), (_, next)| self.may_overlap(one) && self.may_overlap(next)) {
             let runs = group.iter().map(|(index, call)| {
                 let flaw = flaw(call, *index, reply.truncated && index + 1 == calls.len());
-                self.run_call(turn.child("call", index), call, flaw).instrument(spans::tool(call))
+                self.run_call(turn.child(Segment::Call(*index)), call, flaw).instrument(spans::tool(call))
             });
             for result in join_in_order(runs).await {
                 results.push(result?);
@@ -91,31 +103,37 @@ impl<E: Effects> Conversation<'_, E> {
         !self.edition.has(Rule::OrderCalls) || self.job.agent.spec.parallel_tool_calls.unwrap_or(changes_nothing)
     }
 
-    async fn run_call(&self, id: EffectId, asked: &ToolCall, flaw: Option<String>) -> Result<Done, Failure> {
-        let Job { effects, scope, .. } = *self.job;
-        let (tool, is_delegation) = (self.offer.find(&asked.name), self.job.is_delegation(asked));
+    async fn run_call(&self, path: StepPath, asked: &ToolCall, flaw: Option<String>) -> Result<Done, Failure> {
+        let Job { steps, scope, .. } = *self.job;
+        let tool = self.offer.find(&asked.name);
+        let is_delegation = self.job.is_delegation(asked);
         let mut call = asked.clone();
-        let mut clearance = flaw.map_or(Ok(false), Err);
+        let mut clearance = flaw.map_or(Ok(Clearance::Unguarded), Err);
         if clearance.is_ok() && (tool.is_some() || is_delegation) {
-            clearance = self.clear(&id, tool, &mut call).await;
+            clearance = self.clear(&path, tool, &mut call).await;
         }
         if clearance.is_ok() && tool.is_some() {
-            effects.draw(&id.step("budget"), Draw::ToolCall).await?;
+            steps.reserve(&path, Kind::Tool)?;
         }
-        let (task, event_id, name) = (scope.task.to_owned(), id.as_str().to_owned(), call.name.clone());
-        let (agent, arguments) = (scope.role.to_owned(), call.arguments.clone());
-        effects.emit(Event::ToolStarted { task: task.clone(), agent, id: event_id.clone(), name, arguments });
+        steps.report.emit(|run_id| Event::ToolStarted {
+            run_id,
+            task: scope.task.to_owned(),
+            agent: scope.role.to_owned(),
+            id: path.to_string(),
+            name: call.name.clone(),
+            arguments: call.arguments.clone(),
+        });
 
         let (ToolOutcome { mut result, elapsed }, mut used_tools) = match (&clearance, tool) {
             (Err(refusal), _) => (ToolResult::error(refusal).into(), Vec::new()),
-            (Ok(_), Some(tool)) => (self.call_offered(&id, tool, &call).await, Vec::new()),
-            (Ok(_), None) if is_delegation => self.call_coworker(&id, &call).await?,
+            (Ok(clearance), Some(tool)) => (self.call_offered(&path, tool, &call, *clearance).await, Vec::new()),
+            (Ok(_), None) if is_delegation => self.call_coworker(&path, &call).await?,
             (Ok(_), None) => (self.call_own(&call).into(), Vec::new()),
         };
         let mut hooked = None;
         if self.job.plan.has_hooks && clearance.is_ok() && (tool.is_some() || is_delegation) {
             let before = result.text().to_owned();
-            if let Err(reason) = self.job.hook(&id, Hook::AfterTool(&call, &mut result)).await {
+            if let Err(reason) = self.job.hook(&path, Hook::AfterTool(&call, &mut result)).await {
                 result = ToolResult::error(prompts::result_withheld(&reason));
             }
             hooked = Some((before, result.text().to_owned()));
@@ -128,9 +146,10 @@ impl<E: Effects> Conversation<'_, E> {
             spans::fail(&tracing::Span::current(), "tool_error");
         }
         let shown = head(result.text(), tool.map_or(usize::MAX, |tool| tool.max_result_chars)).to_owned();
-        effects.emit(Event::ToolFinished {
-            task,
-            id: event_id,
+        steps.report.emit(|run_id| Event::ToolFinished {
+            run_id,
+            task: scope.task.to_owned(),
+            id: path.to_string(),
             name: call.name.clone(),
             ok: !result.is_error(),
             result: shown,
@@ -139,36 +158,44 @@ impl<E: Effects> Conversation<'_, E> {
         if let Some(tool) = tool.filter(|_| clearance.is_ok()) {
             result = self.job.note_sources(tool, &call, result);
         }
-        if clearance == Ok(true) {
+        if clearance == Ok(Clearance::Edited) {
             let text = prompts::arguments_edited(&call.arguments, result.text());
             result = result.with_text(text);
         }
         Ok(Done { result, was_sent: clearance.is_ok() && tool.is_some(), used_tools, hooked })
     }
 
-    /// Passes a call by the hooks and any person. Returns whether a person changed it, or why it must not run.
-    async fn clear(&self, id: &EffectId, tool: Option<&OfferedTool>, call: &mut ToolCall) -> Result<bool, String> {
-        let Job { effects, scope, agent, .. } = *self.job;
+    /// Passes a call by the hooks and any person. An error tells the model why it must not run.
+    async fn clear(
+        &self,
+        path: &StepPath,
+        tool: Option<&OfferedTool>,
+        call: &mut ToolCall,
+    ) -> Result<Clearance, String> {
+        let Job { steps, agent, .. } = *self.job;
         if let Some(schema) = tool.map(|tool| tool.definition.parameters()) {
             drop_unwanted_nulls(&mut call.arguments, schema);
         }
         // Hooks see converted values. A fault counts only if it is still there after them, since they may mend it.
         let fitted = self.conform(tool, call);
         self.job
-            .hook(id, Hook::BeforeTool(&call.name, &mut call.arguments))
+            .hook(path, Hook::BeforeTool(&call.name, &mut call.arguments))
             .await
             .map_err(|reason| prompts::call_refused(&reason))?;
         flaw(call, 0, false).map_or(Ok(()), Err)?;
         fitted.or_else(|_| self.conform(tool, call))?;
         let guarded = |name| NameLists::any_matches(&agent.spec.require_approval, name);
         if !guarded(&call.name) && !tool.is_some_and(|tool| tool.needs_approval || tool.names().any(guarded)) {
-            return Ok(false);
+            return Ok(Clearance::Unguarded);
         }
-        match effects.ask_approval(&id.step("approval"), scope, call).await {
-            Approval::Approve => Ok(false),
+        let parameters = tool.map_or(&Value::Null, |tool| tool.definition.parameters());
+        let approval = steps.ask_approval(self.job.at(&path.named("approval")), call, parameters).await;
+        let Some(approval) = approval else { return Ok(Clearance::Unguarded) };
+        match approval {
+            Approval::Approve => Ok(Clearance::Approved),
             Approval::Edit(arguments) => {
                 call.arguments = arguments.into();
-                Ok(true)
+                Ok(Clearance::Edited)
             }
             Approval::Deny(reason) => Err(prompts::call_refused(&reason)),
             Approval::Unanswered => {
@@ -185,24 +212,32 @@ impl<E: Effects> Conversation<'_, E> {
             .map_err(|faults| prompts::wrong_arguments(&faults, &tool.definition))
     }
 
-    async fn call_offered(&self, id: &EffectId, tool: &OfferedTool, call: &ToolCall) -> ToolOutcome {
-        let Job { effects, scope, agent, .. } = *self.job;
-        let (source, arguments) = (tool.source, &call.arguments);
+    async fn call_offered(
+        &self,
+        path: &StepPath,
+        tool: &OfferedTool,
+        call: &ToolCall,
+        clearance: Clearance,
+    ) -> ToolOutcome {
+        let Job { run, steps, agent, .. } = *self.job;
+        let source = run.crew.wiring.sources.get(tool.source);
         let request = CallTool {
-            scope,
-            source,
-            name: &call.name,
-            tool: &tool.own_name,
-            arguments,
+            source: tool.source,
+            name: Cow::Borrowed(&call.name),
+            tool: Cow::Borrowed(&tool.own_name),
+            arguments: Cow::Borrowed(&call.arguments),
             cacheable: agent.caches_tools,
+            lacks_approval: clearance == Clearance::Unguarded,
+            safe_to_repeat: source.is_some_and(|source| source.may_repeat(&tool.own_name)),
+            unedited: None,
         };
-        effects.call_tool(id, &request).await
+        steps.call_tool(self.job.at(path), request, tool.definition.parameters()).await
     }
 
-    async fn call_coworker(&self, id: &EffectId, call: &ToolCall) -> Result<(ToolOutcome, Vec<String>), Failure> {
-        let began = self.job.effects.now(&id.step("began")).await;
-        let (result, used_tools) = self.job.delegate(id, call).await?;
-        let elapsed = self.job.effects.now(&id.step("ended")).await.duration_since(&began).unsigned_abs();
+    async fn call_coworker(&self, path: &StepPath, call: &ToolCall) -> Result<(ToolOutcome, Vec<String>), Failure> {
+        let began = self.job.steps.now();
+        let (result, used_tools) = self.job.delegate(path, call).await?;
+        let elapsed = self.job.steps.now().duration_since(&began).unsigned_abs();
         Ok((ToolOutcome { result, elapsed }, used_tools))
     }
 

@@ -1,5 +1,6 @@
 //! What an answer must pass, cheapest first. One that is sent back goes through all of them again.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::agent::Conversation;
@@ -11,11 +12,13 @@ use crate::base::text::{excerpt, quoted};
 use crate::plan::OfferedTool;
 use crate::spec::{NameLists, TaskSpec};
 use crate::step::authored::{Authored, label};
-use crate::step::effects::{EffectId, Effects};
+use crate::step::requests::RunGuardrail;
+use crate::step::{Backend, Segment, Step, StepPath};
 use crate::values::event::Event;
 use crate::values::failure::{Failure, inapplicable};
 use crate::values::output::TaskOutput;
 use crate::values::question::Review;
+use crate::values::scope::Scope;
 use crate::{lock, prompts};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,28 +56,28 @@ impl From<Failure> for Stop {
     }
 }
 
-pub(super) struct Checks<'a, E> {
+pub(super) struct Checks<'a, B> {
     assignment: &'a Assignment<'a>,
     spec: &'a TaskSpec,
-    job: &'a Job<'a, E>,
+    job: &'a Job<'a, B>,
     /// How often each has objected.
     objections: BTreeMap<Check, u32>,
 }
 
-impl<'a, E: Effects> Checks<'a, E> {
-    pub fn new(assignment: &'a Assignment<'a>, spec: &'a TaskSpec, job: &'a Job<'a, E>) -> Self {
+impl<'a, B: Backend> Checks<'a, B> {
+    pub fn new(assignment: &'a Assignment<'a>, spec: &'a TaskSpec, job: &'a Job<'a, B>) -> Self {
         Self { assignment, spec, job, objections: BTreeMap::new() }
     }
 
     /// Has the agent answer, and answer again in the same conversation until every check is passed.
-    pub async fn obtain_answer(&mut self, conversation: &mut Conversation<'_, E>) -> Result<TaskOutput, Failure> {
+    pub async fn obtain_answer(&mut self, conversation: &mut Conversation<'_, B>) -> Result<TaskOutput, Failure> {
         self.ensure_tools_exist(conversation)?;
         let task = self.assignment.name.clone();
-        let (mut answer, mut attempt) = (conversation.answer(&self.job.id).await?, 0);
+        let (mut answer, mut attempt) = (conversation.answer(&self.job.path).await?, 0);
         loop {
             attempt += 1;
-            let id = self.job.id.child("attempt", attempt);
-            let (check, reason) = match self.examine(&id, &answer, conversation).await {
+            let path = self.job.path.child(Segment::Attempt(attempt));
+            let (check, reason) = match self.examine(&path, &answer, conversation).await {
                 Ok(output) => return Ok(output),
                 Err(Stop::Failure(failure)) => return Err(failure),
                 Err(Stop::Objection(check, reason)) => (check, reason),
@@ -90,7 +93,8 @@ impl<'a, E: Effects> Checks<'a, E> {
                     return Err(Failure::Rejected { task, check: check.setting(), reason });
                 }
             }
-            self.job.effects.emit(Event::AnswerSentBack {
+            self.job.steps.report.emit(|run_id| Event::AnswerSentBack {
+                run_id,
                 task: task.clone(),
                 check: check.setting(),
                 reason: reason.clone(),
@@ -99,44 +103,47 @@ impl<'a, E: Effects> Checks<'a, E> {
                 conversation.authored.add(label::GUARDRAIL, &reason);
             }
             answer = match check {
-                Check::Schema => conversation.reformat(&id, answer, &prompts::invalid_answer(&reason)).await?,
-                _ => conversation.revise(&id, answer, &prompts::sent_back(&reason)).await?,
+                Check::Schema => conversation.reformat(&path, answer, &prompts::invalid_answer(&reason)).await?,
+                _ => conversation.revise(&path, answer, &prompts::sent_back(&reason)).await?,
             };
         }
     }
 
     async fn examine(
         &self,
-        id: &EffectId,
+        path: &StepPath,
         answer: &str,
-        conversation: &Conversation<'_, E>,
+        conversation: &Conversation<'_, B>,
     ) -> Result<TaskOutput, Stop> {
-        let (Job { effects, scope, .. }, spec) = (self.job, self.spec);
+        let (Job { steps, scope, .. }, spec) = (self.job, self.spec);
         let wanted = &spec.require_tool_use;
         if spec.has_checks() {
-            effects.emit(Event::AnswerDrafted { task: scope.task.to_owned(), answer: answer.to_owned() });
+            steps.report.emit(|run_id| Event::AnswerDrafted {
+                run_id,
+                task: scope.task.to_owned(),
+                answer: answer.to_owned(),
+            });
         }
         if !wanted.is_empty() && !conversation.used_tools.iter().any(|name| NameLists::any_matches(wanted, name)) {
             return Err(Stop::Objection(Check::ToolUse, prompts::no_tool_used(wanted)));
         }
-        let output = self.typed(id, answer).await.map_err(|reason| Stop::Objection(Check::Schema, reason))?;
+        let output = self.typed(answer).map_err(|reason| Stop::Objection(Check::Schema, reason))?;
         if spec.cite_sources {
-            let objections = lock(self.job.ledger).objections(&output, &spec.description);
-            let objections = effects.settle(&id.step("citations"), objections).await;
+            let objections = lock(&self.job.run.ledger).objections(&output, &spec.description);
+            let objections = steps.memoize(self.job.at(&path.named("citations")), objections).await;
             if !objections.is_empty() {
                 return Err(Stop::Objection(Check::Citations, excerpt(&objections.join("; "), 4000)));
             }
         }
         for index in 0..spec.guardrails.len() {
-            let verdict = self.guardrail(id.child("guardrail", index), index, &output).await?;
+            let verdict = self.guardrail(path.child(Segment::Guardrail(index)), index, &output).await?;
             verdict.map_err(|reason| Stop::Objection(Check::Guardrail(index), reason))?;
         }
-        self.review(id.step("review"), &output.raw).await?;
-        match if spec.human_input {
-            effects.ask_review(&id.step("person"), *scope, &output.raw).await
-        } else {
-            Review::Approve
-        } {
+        self.review(path.named("review"), &output.raw).await?;
+        if !spec.human_input {
+            return Ok(output);
+        }
+        match steps.ask_review(self.job.at(&path.named("person")), &output.raw).await {
             Review::Approve => Ok(output),
             Review::Revise(feedback) => Err(Stop::Objection(Check::Person, feedback)),
             Review::Unanswered => Err(Failure::Unanswered { task: scope.task.to_owned() }.into()),
@@ -144,25 +151,27 @@ impl<'a, E: Effects> Checks<'a, E> {
     }
 
     /// The answer as an output, which for a typed task has JSON that matches its schema.
-    pub async fn typed(&self, id: &EffectId, answer: &str) -> Result<TaskOutput, String> {
+    pub fn typed(&self, answer: &str) -> Result<TaskOutput, String> {
         let (name, agent) = (self.assignment.name.clone(), self.job.scope.role.to_owned());
         let output = TaskOutput { name, agent, raw: answer.to_owned(), ..TaskOutput::default() };
         if self.job.schema.is_none() {
             return Ok(output);
         }
         let (raw, json) = json_in(answer)?;
-        self.job.effects.check_answer(&id.step("check"), &self.assignment.task.name, &json).await?;
+        (self.job.run.crew.check_answer)(&self.assignment.task.name, &json)?;
         Ok(TaskOutput { raw: raw.to_owned(), json: Some(json), ..output })
     }
 
-    async fn guardrail(&self, id: EffectId, index: usize, draft: &TaskOutput) -> Result<Result<(), String>, Failure> {
+    async fn guardrail(&self, path: StepPath, index: usize, draft: &TaskOutput) -> Result<Result<(), String>, Failure> {
         let (job, guardrail) = (self.job, &self.spec.guardrails[index].value);
         if guardrail.value.is_some() {
-            return Ok(job.effects.run_guardrail(&id, &self.assignment.task.name, index, draft).await);
+            let scope = Scope { task: &self.assignment.task.name, ..job.scope };
+            let request = RunGuardrail { index, draft: Cow::Borrowed(draft) };
+            return Ok(job.steps.run(Step { path: &path, scope }, &request).await);
         }
         // The agent's model judges, with no persona and no tools.
         let schema = prompts::verdict_schema();
-        let judge = Job { id, sources: &[], coworkers: Vec::new(), chain: Vec::new(), schema: Some(&schema), ..*job };
+        let judge = Job { path, sources: &[], coworkers: Vec::new(), chain: Vec::new(), schema: Some(&schema), ..*job };
         let mut conversation = Conversation::open(&judge).await?;
         conversation.request.system = prompts::JUDGE_SYSTEM.to_owned();
         conversation.authored = Authored::default();
@@ -173,19 +182,19 @@ impl<'a, E: Effects> Checks<'a, E> {
                 vec![prompts::judge(&guardrail.name, self.spec, &draft.raw)],
             )
             .await;
-        let said = Box::pin(conversation.answer(&judge.id)).await?;
+        let said = Box::pin(conversation.answer(&judge.path)).await?;
         let verdict = verdicts::read(&said, conversation.edition);
         Ok(verdict.map_err(|reason| format!("it must keep the rule \"{}\". {reason}", guardrail.name)))
     }
 
     /// After the last round the answer stands as it is, with a warning.
-    async fn review(&self, id: EffectId, answer: &str) -> Result<(), Stop> {
+    async fn review(&self, path: StepPath, answer: &str) -> Result<(), Stop> {
         let Some((reviewer, review)) = self.assignment.task.reviewer.zip(self.spec.review.as_ref()) else {
             return Ok(());
         };
         let request = [prompts::context(&self.assignment.context), vec![prompts::review(self.spec, answer)]].concat();
         let schema = prompts::verdict_schema();
-        let job = Job { schema: Some(&schema), ..self.job.hand_to(id, reviewer) };
+        let job = Job { schema: Some(&schema), ..self.job.hand_to(path, reviewer) };
         let advice = job.consult(request).await?;
         let Err(feedback) = verdicts::read(&advice.answer, advice.edition) else { return Ok(()) };
         if self.objections.get(&Check::Review).map_or(1, |earlier| earlier + 1) < review.max_rounds() {
@@ -199,7 +208,7 @@ impl<'a, E: Effects> Checks<'a, E> {
     }
 
     /// Fails before any request if `require_tool_use` could never be met.
-    fn ensure_tools_exist(&self, conversation: &Conversation<'_, E>) -> Result<(), Failure> {
+    fn ensure_tools_exist(&self, conversation: &Conversation<'_, B>) -> Result<(), Failure> {
         let wanted = &self.spec.require_tool_use;
         let mut names = conversation.offer.tools.iter().flat_map(OfferedTool::names);
         if wanted.is_empty() || !self.job.coworkers.is_empty() || names.any(|name| NameLists::any_matches(wanted, name))

@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use super::job::Job;
 use crate::prompts::{self, ASK_COWORKER, DELEGATE};
-use crate::step::effects::{EffectId, Effects};
+use crate::step::{Backend, Segment, StepPath};
 use crate::values::failure::Failure;
 use crate::values::model::ToolCall;
 use crate::values::tools::{ToolDefinition, ToolResult};
 
-impl<E: Effects> Job<'_, E> {
+impl<B: Backend> Job<'_, B> {
     pub(super) fn delegation_tools(&self) -> Vec<ToolDefinition> {
         let coworkers = self.coworkers_and_goals();
         if coworkers.is_empty() { Vec::new() } else { prompts::delegation_tools(&coworkers).into() }
@@ -25,7 +25,11 @@ impl<E: Effects> Job<'_, E> {
     }
 
     /// The coworker's answer, and the names of the tools that it used.
-    pub(super) async fn delegate(&self, id: &EffectId, call: &ToolCall) -> Result<(ToolResult, Vec<String>), Failure> {
+    pub(super) async fn delegate(
+        &self,
+        path: &StepPath,
+        call: &ToolCall,
+    ) -> Result<(ToolResult, Vec<String>), Failure> {
         let text = |key: &str| match &call.arguments[key] {
             Value::String(text) => text.trim().to_owned(),
             Value::Null => String::new(),
@@ -39,7 +43,7 @@ impl<E: Effects> Job<'_, E> {
             Some(_) if text(key).is_empty() => prompts::missing_argument(key),
             Some(position) => {
                 let (coworker, sources) = self.coworkers[position];
-                let job = Job { sources, ..self.hand_to(id.step("coworker"), coworker) };
+                let job = Job { sources, ..self.hand_to(path.child(Segment::Coworker), coworker) };
                 match Box::pin(job.consult(prompts::from_coworker(self.scope.role, &text(key), &text("context")))).await
                 {
                     Ok(advice) => return Ok((ToolResult::success(advice.answer), advice.used_tools)),

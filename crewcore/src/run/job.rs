@@ -1,18 +1,15 @@
 //! One agent's piece of work: a task, a review, a plan, or what a coworker handed over.
 
-use std::sync::Mutex;
-
 use serde_json::Value;
 use tracing::Instrument;
 
 use super::Run;
 use super::agent::Conversation;
 use crate::plan::{Plan, PlannedAgent};
-use crate::run::ledger::Ledger;
 use crate::spec::FocusSpec;
-use crate::step::effects::{EffectId, Effects, Hook};
+use crate::step::requests::RunHook;
+use crate::step::{Backend, Hook, Segment, Step, StepPath, Steps};
 use crate::values::edition::Edition;
-use crate::values::event::Event;
 use crate::values::failure::{Failure, refusal};
 use crate::values::scope::Scope;
 use crate::values::spans;
@@ -21,11 +18,11 @@ use crate::values::spans;
 const MAX_DELEGATION_DEPTH: usize = 3;
 
 /// What stays the same throughout a conversation.
-pub(super) struct Job<'a, E> {
-    pub effects: &'a E,
+pub(super) struct Job<'a, B> {
+    pub run: &'a Run<'a, B>,
+    pub steps: &'a Steps<'a, B>,
     pub plan: &'a Plan,
-    pub ledger: &'a Mutex<Ledger>,
-    pub id: EffectId,
+    pub path: StepPath,
     pub scope: Scope<'a>,
     pub agent: &'a PlannedAgent,
     pub sources: &'a [usize],
@@ -47,11 +44,12 @@ pub(super) struct Advice {
     pub edition: Edition,
 }
 
-impl<'a, E: Effects> Job<'a, E> {
+impl<'a, B: Backend> Job<'a, B> {
     /// A job within `task` for `agent`, with its own tools. `above` are the agents that wait for it.
-    pub fn new(run: &Run<'a, E>, id: EffectId, task: &'a str, agent: usize, above: &[usize]) -> Self {
-        let Run { effects, plan, ledger } = *run;
-        let (chain, agent) = ([above, &[agent]].concat(), &plan.agents[agent]);
+    pub fn new(run: &'a Run<'a, B>, path: StepPath, task: &'a str, agent: usize, above: &[usize]) -> Self {
+        let plan = run.crew.plan;
+        let chain = [above, &[agent]].concat();
+        let agent = &plan.agents[agent];
         let delegates = (agent.spec.allow_delegation || !agent.takes_work) && above.len() < MAX_DELEGATION_DEPTH;
         let others = plan
             .agents
@@ -61,10 +59,10 @@ impl<'a, E: Effects> Job<'a, E> {
         let coworkers = others.map(|(index, other)| (index, other.sources.as_slice())).collect();
         let scope = Scope { task, agent: &agent.name, role: agent.role() };
         Self {
-            effects,
+            run,
+            steps: run.steps,
             plan,
-            ledger,
-            id,
+            path,
             scope,
             agent,
             sources: &agent.sources,
@@ -76,9 +74,16 @@ impl<'a, E: Effects> Job<'a, E> {
     }
 
     /// A job for another agent, on this one's behalf.
-    pub fn hand_to(&self, id: EffectId, agent: usize) -> Self {
-        let Self { effects, plan, ledger, focus, .. } = *self;
-        Self { focus, ..Self::new(&Run { effects, plan, ledger }, id, self.scope.task, agent, &self.chain) }
+    pub fn hand_to(&self, path: StepPath, agent: usize) -> Self {
+        Self { focus: self.focus, ..Self::new(self.run, path, self.scope.task, agent, &self.chain) }
+    }
+
+    /// The step of this job's that has this path.
+    pub fn at<'p>(&self, path: &'p StepPath) -> Step<'p>
+    where
+        'a: 'p,
+    {
+        Step { path, scope: self.scope }
     }
 
     /// Puts one request to the agent.
@@ -86,7 +91,7 @@ impl<'a, E: Effects> Job<'a, E> {
         self.timed(async {
             let mut conversation = Conversation::open(self).await?;
             conversation.begin(Vec::new(), request).await;
-            let answer = conversation.answer(&self.id).await?;
+            let answer = conversation.answer(&self.path).await?;
             Ok(Advice {
                 answer,
                 used_tools: conversation.used_tools.into_iter().collect(),
@@ -102,25 +107,32 @@ impl<'a, E: Effects> Job<'a, E> {
         // Boxed, because delegation makes this future part of itself.
         let work = Box::pin(work);
         let Some(limit) = self.agent.spec.max_execution_time else { return work.await };
-        let outcome = self.effects.within(&self.id.step("deadline"), limit.0, work).await;
+        let outcome = self.steps.within(self.at(&self.path.child(Segment::Deadline)), limit.0, work).await;
         outcome.unwrap_or_else(|| Err(Failure::TimedOut { task: self.scope.task.to_owned(), limit: limit.0 }))
     }
 
-    pub async fn hook(&self, id: &EffectId, hook: Hook<'_>) -> Result<(), String> {
+    pub async fn hook(&self, path: &StepPath, hook: Hook<'_>) -> Result<(), String> {
         if !self.plan.has_hooks {
             return Ok(());
         }
-        let is_before = matches!(hook, Hook::BeforeTask(_) | Hook::BeforeModel(_) | Hook::BeforeTool(..));
-        self.effects.run_hook(&id.step(if is_before { "before" } else { "after" }), self.scope, hook).await
+        let is_before = matches!(hook, Hook::BeforeTask(_) | Hook::BeforeTool(..));
+        let path = path.named(if is_before { "before" } else { "after" });
+        match self.steps.run(self.at(&path), &RunHook::new(&hook)).await? {
+            Some(changed) => hook.replace_subject(changed).map_err(|error| error.to_string()),
+            None => Ok(()),
+        }
     }
 
     /// A hook whose refusal of `what` ends the run.
-    pub async fn hook_or_stop(&self, id: &EffectId, what: &str, hook: Hook<'_>) -> Result<(), Failure> {
-        let refused = |reason| refusal(format!("{what} of the task `{}`", self.scope.task), reason);
-        self.hook(id, hook).await.map_err(refused)
+    pub async fn hook_or_stop(&self, path: &StepPath, what: &str, hook: Hook<'_>) -> Result<(), Failure> {
+        self.hook(path, hook).await.map_err(|reason| self.refusal_of(what, reason))
+    }
+
+    pub fn refusal_of(&self, what: &str, reason: String) -> Failure {
+        refusal(format!("{what} of the task `{}`", self.scope.task), reason)
     }
 
     pub fn warn(&self, message: impl std::fmt::Display) {
-        self.effects.emit(Event::Warning { message: format!("task `{}`: {message}", self.scope.task) });
+        self.steps.report.warn(format!("task `{}`: {message}", self.scope.task));
     }
 }

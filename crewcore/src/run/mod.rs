@@ -1,4 +1,4 @@
-//! The one loop. Every back end runs these same functions, through [`Effects`].
+//! The one loop. Every back end runs these same functions, through [`Steps`].
 //!
 //! The `schedule` starts each `task`. A task is a `job` for one `agent`, whose `calls` may reach coworkers through
 //! `delegation`, and whose answer must pass its `checks`.
@@ -30,26 +30,42 @@ pub use turn::MAX_ADJUSTMENTS;
 
 use std::sync::Mutex;
 
-use crate::plan::Plan;
-use crate::run::ledger::Ledger;
-use crate::step::effects::{EffectId, Effects};
-use crate::values::failure::{Failure, limit_reached};
+use serde_json::Value;
 
-/// What all the work of one run shares.
-struct Run<'a, E> {
-    effects: &'a E,
-    plan: &'a Plan,
-    ledger: &'a Mutex<Ledger>,
+use crate::plan::{Plan, Wiring};
+use crate::run::ledger::Ledger;
+use crate::step::{Backend, Segment, Step, StepPath, Steps};
+use crate::values::failure::{Failure, limit_reached};
+use crate::values::scope::Scope;
+
+/// Says why an answer to the task with this name is not what its `output_json` asks for.
+pub type AnswerCheck<'a> = &'a (dyn Fn(&str, &Value) -> Result<(), String> + Sync);
+
+/// A crew that is ready to run.
+#[derive(Clone, Copy)]
+pub struct PlannedCrew<'a> {
+    pub plan: &'a Plan,
+    pub wiring: &'a Wiring,
+    pub check_answer: AnswerCheck<'a>,
 }
 
-/// Runs a plan's tasks. Their results leave as events.
-pub async fn run_crew<E: Effects>(effects: &E, plan: &Plan) -> Result<(), Failure> {
-    let run = Run { effects, plan, ledger: &Mutex::new(Ledger::new(plan.cites_sources())) };
+/// What all the work of one crew shares.
+struct Run<'a, B> {
+    steps: &'a Steps<'a, B>,
+    root: &'a StepPath,
+    crew: PlannedCrew<'a>,
+    ledger: Mutex<Ledger>,
+}
+
+/// Runs a crew's tasks, with all their steps within `root`. Their results leave as events.
+pub async fn run_crew<B: Backend>(steps: &Steps<'_, B>, root: &StepPath, crew: PlannedCrew<'_>) -> Result<(), Failure> {
+    let run = Run { steps, root, crew, ledger: Mutex::new(Ledger::new(crew.plan.cites_sources())) };
     let work = async {
         let parts = Box::pin(planning::draft(&run)).await?;
         schedule::run_tasks(&run, &parts).await
     };
-    let Some(limit) = plan.limits.max_execution_time else { return work.await };
-    let outcome = effects.within(&EffectId::default().step("deadline"), limit.0, Box::pin(work)).await;
+    let Some(limit) = crew.plan.limits.max_execution_time else { return work.await };
+    let deadline = Step { path: &root.child(Segment::Deadline), scope: Scope::default() };
+    let outcome = steps.within(deadline, limit.0, Box::pin(work)).await;
     outcome.unwrap_or_else(|| Err(limit_reached("max_execution_time", limit.0.as_secs_f64())))
 }

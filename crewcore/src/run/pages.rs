@@ -4,7 +4,7 @@ use super::job::Job;
 use crate::base::text::{counted, fits};
 use crate::plan::OfferedTool;
 use crate::run::ledger::{Sighting, passages, sightings};
-use crate::step::effects::Effects;
+use crate::step::Backend;
 use crate::values::event::Event;
 use crate::values::model::ToolCall;
 use crate::values::source::SourceStatus;
@@ -13,14 +13,14 @@ use crate::{lock, prompts};
 
 const MAX_FAILURES_NAMED: usize = 10;
 
-impl<E: Effects> Job<'_, E> {
+impl<B: Backend> Job<'_, B> {
     /// Notes the sources of a result, and returns it as the model should have it.
     pub(super) fn note_sources(&self, tool: &OfferedTool, call: &ToolCall, result: ToolResult) -> ToolResult {
         let sightings = sightings(&tool.own_name, call, &result);
-        let changed: Vec<_> = sightings.iter().filter_map(|sighting| lock(self.ledger).note(sighting)).collect();
-        changed
-            .into_iter()
-            .for_each(|source| self.effects.emit(Event::SourceNoted { task: self.scope.task.to_owned(), source }));
+        let changed: Vec<_> = sightings.iter().filter_map(|sighting| lock(&self.run.ledger).note(sighting)).collect();
+        changed.into_iter().for_each(|source| {
+            self.steps.report.emit(|run_id| Event::SourceNoted { run_id, task: self.scope.task.to_owned(), source })
+        });
 
         let is_long = |limit| sightings.iter().any(|page| page.record.read && !fits(&page.text, limit));
         if let Some(focus) = self.focus.filter(|focus| is_long(focus.max_chars())) {
@@ -37,12 +37,12 @@ impl<E: Effects> Job<'_, E> {
     }
 
     pub(super) fn citing_instructions(&self) -> String {
-        prompts::citing(lock(self.ledger).records().filter(|source| source.read))
+        prompts::citing(lock(&self.run.ledger).records().filter(|source| source.read))
     }
 
     /// Why there is nothing to cite, if there is nothing.
     pub(super) fn lack_of_sources(&self) -> Option<String> {
-        let ledger = lock(self.ledger);
+        let ledger = lock(&self.run.ledger);
         if ledger.records().any(|source| source.read) {
             return None;
         }

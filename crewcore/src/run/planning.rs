@@ -9,13 +9,13 @@ use super::job::Job;
 use crate::base::embedded_json::json_in;
 use crate::base::text::quoted;
 use crate::prompts;
-use crate::step::effects::{EffectId, Effects};
+use crate::step::{Backend, Segment};
 use crate::values::event::Event;
 use crate::values::failure::Failure;
 
 /// Each task's part, by name. A task that the planner leaves out runs without one.
-pub(super) async fn draft<E: Effects>(run: &Run<'_, E>) -> Result<BTreeMap<String, String>, Failure> {
-    let Run { effects, plan, .. } = *run;
+pub(super) async fn draft<B: Backend>(run: &Run<'_, B>) -> Result<BTreeMap<String, String>, Failure> {
+    let plan = run.crew.plan;
     let Some(planner) = plan.planner else { return Ok(BTreeMap::new()) };
     let names: Vec<_> = plan.tasks.iter().map(|task| &task.name).collect();
     let properties: Value = names.iter().map(|name| (*name, json!({ "type": "string" }))).collect();
@@ -28,7 +28,7 @@ pub(super) async fn draft<E: Effects>(run: &Run<'_, E>) -> Result<BTreeMap<Strin
         )
     });
     let request = tasks.chain([prompts::PLAN_NOW.to_owned(), prompts::json_answer(&schema)]).collect();
-    let job = Job::new(run, EffectId::default().step("planning"), "planning", planner, &[]);
+    let job = Job::new(run, run.root.child(Segment::Planning), "planning", planner, &[]);
     let job = Job { coworkers: Vec::new(), schema: Some(&schema), ..job };
 
     let drafted = json_in(&job.consult(request).await?.answer).map(|(_, json)| json).unwrap_or_default();
@@ -41,6 +41,6 @@ pub(super) async fn draft<E: Effects>(run: &Run<'_, E>) -> Result<BTreeMap<Strin
         let unplanned = quoted(names.iter().filter(|name| !parts.contains_key(**name)));
         job.warn(format!("the planner gave no plan for {unplanned}; try another `planning_llm`"));
     }
-    effects.emit(Event::Planned { parts: parts.clone() });
+    run.steps.report.emit(|run_id| Event::Planned { run_id, parts: parts.clone() });
     Ok(parts)
 }

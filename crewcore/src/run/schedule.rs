@@ -3,6 +3,7 @@
 //! An ordinary task waits for every task before it, and holds up every task after it. An async task waits only for
 //! the ordinary ones and for those that it names. After a failure nothing new starts, and what is in flight finishes.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
@@ -11,13 +12,15 @@ use tracing::{Instrument, Span};
 
 use super::Run;
 use super::join::next_finished;
-use super::task::{Assignment, task_id, write_answer};
+use super::task::{Assignment, write_answer};
 use crate::plan::{Plan, condition};
-use crate::step::effects::Effects;
+use crate::step::requests::RunCondition;
+use crate::step::{Backend, Step, StepPath, Steps};
 use crate::values::condition::ConditionContext;
 use crate::values::event::Event;
 use crate::values::failure::{Failure, inapplicable};
 use crate::values::output::TaskOutput;
+use crate::values::scope::Scope;
 use crate::values::spans;
 
 enum Stage {
@@ -34,18 +37,20 @@ struct Unit {
     item: Option<Value>,
 }
 
-struct Schedule<'a, E> {
-    effects: &'a E,
+struct Schedule<'a, B> {
+    steps: &'a Steps<'a, B>,
+    root: &'a StepPath,
     plan: &'a Plan,
     stages: Vec<Stage>,
     ready: VecDeque<Unit>,
 }
 
 /// `parts` is each task's part of the crew's plan, by name.
-pub(super) async fn run_tasks<E: Effects>(run: &Run<'_, E>, parts: &BTreeMap<String, String>) -> Result<(), Failure> {
-    let Run { effects, plan, .. } = *run;
+pub(super) async fn run_tasks<B: Backend>(run: &Run<'_, B>, parts: &BTreeMap<String, String>) -> Result<(), Failure> {
+    let Run { steps, root, .. } = *run;
+    let plan = run.crew.plan;
     let stages = plan.tasks.iter().map(|_| Stage::Waiting).collect();
-    let (mut schedule, mut running) = (Schedule { effects, plan, stages, ready: VecDeque::new() }, Vec::new());
+    let (mut schedule, mut running) = (Schedule { steps, root, plan, stages, ready: VecDeque::new() }, Vec::new());
     let mut outcome = schedule.open_tasks().await;
     loop {
         while outcome.is_ok()
@@ -56,7 +61,7 @@ pub(super) async fn run_tasks<E: Effects>(run: &Run<'_, E>, parts: &BTreeMap<Str
             let span = spans::agent(&task.name, &plan.agents[task.leader].name);
             let work = async move {
                 let item = unit.item.as_ref().map(|item| (unit.position + 1, item));
-                let assignment = Assignment::new(plan, task, item, &context, parts.get(&task.name));
+                let assignment = Assignment::new(root, plan, task, item, &context, parts.get(&task.name));
                 let result = assignment.run(run).await.inspect_err(|_| spans::fail(&Span::current(), "failed"));
                 (unit, result)
             };
@@ -70,15 +75,13 @@ pub(super) async fn run_tasks<E: Effects>(run: &Run<'_, E>, parts: &BTreeMap<Str
         match (&outcome, result) {
             (Ok(()), Ok(())) => outcome = schedule.open_tasks().await,
             (Ok(()), Err(failure)) => outcome = Err(failure),
-            (Err(first), Err(another)) if *first != another => {
-                effects.emit(Event::Warning { message: another.to_string() })
-            }
+            (Err(first), Err(another)) if *first != another => steps.report.warn(another.to_string()),
             (Err(_), _) => {}
         }
     }
 }
 
-impl<E: Effects> Schedule<'_, E> {
+impl<B: Backend> Schedule<'_, B> {
     fn output(&self, task: usize) -> Option<&Arc<TaskOutput>> {
         if let Stage::Done(output) = &self.stages[task] { Some(output) } else { None }
     }
@@ -126,8 +129,7 @@ impl<E: Effects> Schedule<'_, E> {
         };
         self.stages[index] = Stage::Running(vec![None; items.len()]);
         if items.is_empty() {
-            self.effects
-                .emit(Event::Warning { message: format!("task `{}`: the list of its `for_each` is empty", task.name) });
+            self.steps.report.warn(format!("task `{}`: the list of its `for_each` is empty", task.name));
             return self.gather(index, Vec::new()).await;
         }
         self.ready.extend(items.into_iter().enumerate().map(|(position, item)| Unit { task: index, position, item }));
@@ -140,7 +142,12 @@ impl<E: Effects> Schedule<'_, E> {
         let earlier = (0..index).filter_map(|earlier| Some(&**self.output(earlier)?)).collect();
         let context = ConditionContext { inputs: &self.plan.inputs, earlier };
         let holds = match code.value {
-            Some(_) => self.effects.run_condition(&task_id(task).step("condition"), &task.name, &context).await,
+            Some(_) => {
+                let path = self.root.task(&task.name).named("condition");
+                let step = Step { path: &path, scope: Scope { task: &task.name, ..Scope::default() } };
+                let earlier = context.earlier.into_iter().map(Cow::Borrowed).collect();
+                self.steps.run(step, &RunCondition { inputs: Cow::Borrowed(context.inputs), earlier }).await
+            }
             None => condition::evaluate(&code.name, &context),
         };
         holds.map_err(|reason| inapplicable(&task.name, "condition", reason))
@@ -170,7 +177,7 @@ impl<E: Effects> Schedule<'_, E> {
         };
         let output = TaskOutput { raw, json: Some(json), items, ..self.blank(index) };
         self.report(index, output.clone());
-        write_answer(self.effects, &task_id(task), self.plan, task, None, &output).await
+        write_answer(self.steps, &self.root.task(&task.name), self.plan, task, None, &output).await
     }
 
     fn blank(&self, index: usize) -> TaskOutput {
@@ -183,7 +190,7 @@ impl<E: Effects> Schedule<'_, E> {
     }
 
     fn report(&mut self, index: usize, output: TaskOutput) {
-        self.effects.emit(Event::TaskFinished { output: output.clone() });
+        self.steps.report.emit(|run_id| Event::TaskFinished { run_id, output: output.clone() });
         self.stages[index] = Stage::Done(Arc::new(output));
     }
 }

@@ -1,5 +1,6 @@
 //! One task, or one item of it, from its brief to its checked and written answer.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -11,18 +12,19 @@ use super::job::Job;
 use crate::plan::{Plan, PlannedTask};
 use crate::prompts;
 use crate::spec::TaskSpec;
-use crate::step::effects::{EffectId, Effects, Hook, WriteOutput};
+use crate::step::requests::WriteOutput;
+use crate::step::{Backend, Hook, Segment, Step, StepPath, Steps};
 use crate::values::event::Event;
 use crate::values::failure::{Failure, inapplicable};
 use crate::values::output::TaskOutput;
-use crate::values::scope::TaskBrief;
+use crate::values::scope::{Scope, TaskBrief};
 
 pub(super) struct Assignment<'a> {
     plan: &'a Plan,
     pub task: &'a PlannedTask,
     /// The task's, or as in `research[1]`.
     pub name: String,
-    id: EffectId,
+    path: StepPath,
     /// With its inputs and item filled in.
     pub spec: TaskSpec,
     item: Option<&'a Value>,
@@ -30,52 +32,51 @@ pub(super) struct Assignment<'a> {
     part_of_plan: Option<&'a String>,
 }
 
-pub(super) fn task_id(task: &PlannedTask) -> EffectId {
-    EffectId::default().child("task", &task.name)
-}
-
 impl<'a> Assignment<'a> {
     /// `item` is one of a `for_each`, with its number.
     pub fn new(
+        root: &StepPath,
         plan: &'a Plan,
         task: &'a PlannedTask,
         item: Option<(usize, &'a Value)>,
         context: &'a [Arc<TaskOutput>],
         part_of_plan: Option<&'a String>,
     ) -> Self {
-        let (name, id) = match item {
-            Some((number, _)) => (format!("{}[{number}]", task.name), task_id(task).child("item", number)),
-            None => (task.name.clone(), task_id(task)),
+        let (name, path) = match item {
+            Some((number, _)) => {
+                (format!("{}[{number}]", task.name), root.task(&task.name).child(Segment::Item(number)))
+            }
+            None => (task.name.clone(), root.task(&task.name)),
         };
         let (item, context) = (item.map(|(_, item)| item), context.iter().map(|output| &**output).collect());
-        Self { plan, task, name, id, spec: plan.filled(task, item), item, context, part_of_plan }
+        Self { plan, task, name, path, spec: plan.filled(task, item), item, context, part_of_plan }
     }
 
-    pub async fn run<E: Effects>(&self, run: &Run<'_, E>) -> Result<TaskOutput, Failure> {
-        let (Self { plan, task, name, .. }, effects) = (self, run.effects);
-        let mut job = Job::new(run, self.id.clone(), name, task.leader, &[]);
+    pub async fn run<B: Backend>(&self, run: &Run<'_, B>) -> Result<TaskOutput, Failure> {
+        let (Self { plan, task, name, .. }, steps) = (self, run.steps);
+        let mut job = Job::new(run, self.path.clone(), name, task.leader, &[]);
         job.schema = self.spec.output_schema().map(|output| &output.schema);
         job.focus = self.spec.focus.as_deref();
         match task.assignee {
             Some(assignee) => job.coworkers = vec![(assignee, &task.sources)],
             None => job.sources = &task.sources,
         }
-        effects.emit(Event::TaskStarted { task: name.clone(), agent: job.scope.role.to_owned() });
+        steps.report.emit(|run_id| Event::TaskStarted { run_id, task: name.clone(), agent: job.scope.role.to_owned() });
         let output = job.timed(self.solve(&job)).await?;
         // Reported before it is written, so that a full disk cannot lose the answer.
-        effects.emit(Event::TaskFinished { output: output.clone() });
-        write_answer(effects, &self.id, plan, task, self.item, &output).await?;
+        steps.report.emit(|run_id| Event::TaskFinished { run_id, output: output.clone() });
+        write_answer(steps, &self.path, plan, task, self.item, &output).await?;
         Ok(output)
     }
 
-    async fn solve<E: Effects>(&self, job: &Job<'_, E>) -> Result<TaskOutput, Failure> {
+    async fn solve<B: Backend>(&self, job: &Job<'_, B>) -> Result<TaskOutput, Failure> {
         let spec = self.brief(job).await?;
         let mut conversation = Conversation::open(job).await?;
         let mut background = [self.resources(&mut conversation).await?, prompts::context(&self.context)].concat();
         if spec.cite_sources {
-            let instructions = job.effects.settle(&self.id.step("sources"), job.citing_instructions()).await;
+            let instructions = job.steps.memoize(job.at(&self.path.named("sources")), job.citing_instructions()).await;
             let can_read = !conversation.offer.tools.is_empty() || !job.coworkers.is_empty();
-            // A task that is read back may get ahead of the one that read its pages, so what was settled counts too.
+            // A task that is read back may get ahead of the one that read its pages, so what was stored counts too.
             if let Some(lack) = job.lack_of_sources().filter(|_| !can_read && !instructions.contains("://")) {
                 let fix = "name pages that load, or give an agent tools that search and read";
                 return Err(inapplicable(&self.name, "cite_sources", format!("{lack}\n  fix: {fix}")));
@@ -89,11 +90,11 @@ impl<'a> Assignment<'a> {
         let output = checks.obtain_answer(&mut conversation).await?;
 
         let mut changed = output.raw.clone();
-        job.hook_or_stop(&self.id, "the answer", Hook::AfterTask(&mut changed)).await?;
+        job.hook_or_stop(&self.path, "the answer", Hook::AfterTask(&mut changed)).await?;
         if changed == output.raw {
             return Ok(output);
         }
-        let checked = checks.typed(&self.id, &changed).await;
+        let checked = checks.typed(&changed);
         checked.map_err(|reason| Failure::InvalidAnswer {
             task: self.name.clone(),
             reason: format!("after a hook changed it, {reason}"),
@@ -101,19 +102,19 @@ impl<'a> Assignment<'a> {
         })
     }
 
-    async fn brief<E: Effects>(&self, job: &Job<'_, E>) -> Result<TaskSpec, Failure> {
+    async fn brief<B: Backend>(&self, job: &Job<'_, B>) -> Result<TaskSpec, Failure> {
         let mut spec = self.spec.clone();
         let mut brief =
             TaskBrief { description: self.description(job).await?, expected_output: spec.expected_output.value };
-        job.hook_or_stop(&self.id, "the start", Hook::BeforeTask(&mut brief)).await?;
+        job.hook_or_stop(&self.path, "the start", Hook::BeforeTask(&mut brief)).await?;
         (spec.description.value, spec.expected_output.value) = (brief.description, brief.expected_output);
         Ok(spec)
     }
 }
 
-pub(super) async fn write_answer<E: Effects>(
-    effects: &E,
-    id: &EffectId,
+pub(super) async fn write_answer<B: Backend>(
+    steps: &Steps<'_, B>,
+    path: &StepPath,
     plan: &Plan,
     task: &PlannedTask,
     item: Option<&Value>,
@@ -122,11 +123,20 @@ pub(super) async fn write_answer<E: Effects>(
     let refused = |problem: crate::base::problem::Problem| {
         inapplicable(&output.name, "output_file", problem.message().to_owned())
     };
-    let Some(path) = plan.output_file(task, item).map_err(refused)? else { return Ok(()) };
-    let request =
-        WriteOutput { path: &path, text: &output.raw, create_directory: task.spec.create_directory.unwrap_or(true) };
-    let written = effects.write_output(&id.step("write"), &request).await;
-    written.map_err(|reason| Failure::OutputFile { path: path.clone(), reason })?;
-    effects.emit(Event::FileWritten { task: output.name.clone(), path });
+    let Some(file) = plan.output_file(task, item).map_err(refused)? else { return Ok(()) };
+    let write = path.named("write");
+    // A file that was written is left alone, since somebody may have edited it. On Temporal, the first release
+    // stored that step without the file's name.
+    if !steps.has_succeeded(&write) {
+        let path = write.child(Segment::File(file.display().to_string().into()));
+        let step = Step { path: &path, scope: Scope { task: &output.name, ..Scope::default() } };
+        let request = WriteOutput {
+            path: Cow::Borrowed(&file),
+            text: Cow::Borrowed(&output.raw),
+            create_directory: task.spec.create_directory.unwrap_or(true),
+        };
+        steps.run(step, &request).await.map_err(|reason| Failure::OutputFile { path: file.clone(), reason })?;
+    }
+    steps.report.emit(|run_id| Event::FileWritten { run_id, task: output.name.clone(), path: file });
     Ok(())
 }

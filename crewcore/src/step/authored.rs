@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde_json::json;
 
 use crate::base::text::digest;
 use crate::spec::{AgentSpec, TaskSpec};
+use crate::values::model::ModelRequest;
 use crate::values::output::TaskOutput;
 
 /// Recordings hold these labels, so they never change.
@@ -27,7 +28,7 @@ pub mod label {
 }
 
 /// What is new since the conversation's last request, by label.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default)]
 pub struct Authored {
     pub parts: BTreeMap<String, String>,
     /// Whether a hook changed the request itself.
@@ -58,6 +59,14 @@ impl Authored {
 
     pub(crate) fn add_hook(&mut self, before: &str, after: &str) {
         self.add(&format!("{}{}", label::HOOK, digest(before)), digest(after));
+    }
+
+    pub(crate) fn add_request_hook(&mut self, before: &ModelRequest, after: &ModelRequest) {
+        let digest_of = |request| digest(&json!(request).to_string());
+        self.is_rewritten = before != after;
+        let before = digest_of(before);
+        let after = if self.is_rewritten { digest_of(after) } else { before.clone() };
+        self.add(&format!("{}{before}", label::HOOK), after);
     }
 
     /// The parts as they are stored. Those that are long, and stand elsewhere in a run, become digests.

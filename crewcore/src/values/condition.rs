@@ -27,7 +27,3 @@ impl ConditionContext<'_> {
         self.earlier.iter().rfind(|task| !task.skipped).copied()
     }
 }
-
-pub fn context<'a>(inputs: &'a Map<String, Value>, earlier: &'a [TaskOutput]) -> ConditionContext<'a> {
-    ConditionContext { inputs, earlier: earlier.iter().collect() }
-}

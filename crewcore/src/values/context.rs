@@ -16,6 +16,7 @@ pub struct RunContext {
     task: String,
     agent_name: String,
     agent_role: String,
+    question_id: Option<String>,
     states: States,
     host: Option<Arc<dyn Host>>,
 }
@@ -41,6 +42,11 @@ impl RunContext {
         &self.agent_role
     }
 
+    /// The id of the question that a `Person` is being asked, by which a `Resume` can answer it later.
+    pub fn question_id(&self) -> Option<&str> {
+        self.question_id.as_deref()
+    }
+
     /// The value of type `T` that was given to the crew or the kickoff as state.
     pub fn state<T: Send + Sync + 'static>(&self) -> Option<State<T>> {
         self.states.0.get(&StateKey::of::<T>())?.clone().downcast().ok().map(State)
@@ -55,6 +61,10 @@ pub fn host_of(context: &RunContext) -> Option<&dyn Host> {
 
 pub fn with_host(context: RunContext, host: Arc<dyn Host>) -> RunContext {
     RunContext { host: Some(host), ..context }
+}
+
+pub fn with_question(context: RunContext, question_id: &str) -> RunContext {
+    RunContext { question_id: Some(question_id.to_owned()), ..context }
 }
 
 pub fn with_state<T: Send + Sync + 'static>(mut context: RunContext, value: T) -> RunContext {
@@ -124,6 +134,7 @@ impl States {
             task: scope.task.to_owned(),
             agent_name: scope.agent.to_owned(),
             agent_role: scope.role.to_owned(),
+            question_id: None,
             states: self.clone(),
             host: None,
         }

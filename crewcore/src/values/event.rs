@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::values::output::{CrewOutput, TaskOutput};
+use crate::values::question::DecisionRecord;
 use crate::values::source::SourceRecord;
 use crate::values::usage::Usage;
 
@@ -31,18 +32,27 @@ pub enum Event {
     /// The run goes on from its journal. The events of what had finished follow again, without any text.
     #[non_exhaustive]
     RunResumed {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// How many model and tool calls are read back.
         calls: usize,
     },
     /// The planner drafted a plan.
     #[non_exhaustive]
     Planned {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// Each task's part, by its name.
         parts: BTreeMap<String, String>,
     },
     /// An agent took up a task, or an item of one. An item is named as in `research[1]`.
     #[non_exhaustive]
     TaskStarted {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// The task's name.
         task: String,
         /// The agent's role.
@@ -51,6 +61,9 @@ pub enum Event {
     /// A connection to an MCP server was made.
     #[non_exhaustive]
     ServerConnected {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// The server's name.
         server: String,
         /// `stdio`, `streamable-http` or `sse`.
@@ -64,6 +77,9 @@ pub enum Event {
     /// An MCP server wrote to its log.
     #[non_exhaustive]
     ServerLog {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// The server's name.
         server: String,
         /// From `debug` to `emergency`, as in syslog.
@@ -74,6 +90,9 @@ pub enum Event {
     /// A model is being downloaded or prepared. Each step starts at 0 and ends at its total.
     #[non_exhaustive]
     ModelLoading {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// What is being done.
         step: String,
         /// Bytes so far.
@@ -84,6 +103,9 @@ pub enum Event {
     /// The model wrote a piece of text.
     #[non_exhaustive]
     Text {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// The task's name.
         task: String,
         /// The agent's role.
@@ -94,12 +116,18 @@ pub enum Event {
     /// The text that was streamed for this reply turned out to be the model's thinking. The rest follows anew.
     #[non_exhaustive]
     TextWithdrawn {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// The task's name.
         task: String,
     },
     /// A model request failed and will be sent again. Any text streamed for it is void.
     #[non_exhaustive]
     ModelRetrying {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// The task's name.
         task: String,
         /// What went wrong.
@@ -111,6 +139,9 @@ pub enum Event {
     /// A model request waits for `max_rpm`.
     #[non_exhaustive]
     RateLimited {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// The task's name.
         task: String,
         /// How long it waits.
@@ -120,6 +151,9 @@ pub enum Event {
     /// A conversation was shortened to fit the model's window.
     #[non_exhaustive]
     Compacted {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// The task's name.
         task: String,
         /// The agent's role.
@@ -128,16 +162,25 @@ pub enum Event {
     /// The model finished a turn.
     #[non_exhaustive]
     ModelReplied {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// The task's name.
         task: String,
         /// The agent's role.
         agent: String,
-        /// What this request used.
+        /// The model that answered, as its provider names it, or else as the crew does.
+        #[serde(default)]
+        model: Option<String>,
+        /// What this request used, and its cost if the model has a price.
         usage: Usage,
     },
     /// The model called a tool.
     #[non_exhaustive]
     ToolStarted {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// The task's name.
         task: String,
         /// The role of the agent that called it.
@@ -152,6 +195,9 @@ pub enum Event {
     /// An MCP server said how far a call has come.
     #[non_exhaustive]
     ToolProgress {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// The task's name.
         task: String,
         /// The id that the call started with.
@@ -166,6 +212,9 @@ pub enum Event {
     /// A tool call ended.
     #[non_exhaustive]
     ToolFinished {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// The task's name.
         task: String,
         /// The id that it started with.
@@ -183,6 +232,9 @@ pub enum Event {
     /// A tool's result added a source to the ledger, or changed what is known of one.
     #[non_exhaustive]
     SourceNoted {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// The task's name.
         task: String,
         /// What is now known.
@@ -191,6 +243,9 @@ pub enum Event {
     /// An agent gave an answer, which has yet to pass the task's guardrails or reviews.
     #[non_exhaustive]
     AnswerDrafted {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// The task's name.
         task: String,
         /// The answer.
@@ -199,6 +254,9 @@ pub enum Event {
     /// An answer was sent back to its agent.
     #[non_exhaustive]
     AnswerSentBack {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// The task's name.
         task: String,
         /// The setting that did it, such as `guardrail` or `review`.
@@ -206,15 +264,30 @@ pub enum Event {
         /// What is wrong with it.
         reason: String,
     },
+    /// A person answered one of the run's questions.
+    #[non_exhaustive]
+    QuestionAnswered {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
+        /// What was decided, and by whom.
+        decision: DecisionRecord,
+    },
     /// A task finished, or was skipped.
     #[non_exhaustive]
     TaskFinished {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// Its result.
         output: TaskOutput,
     },
     /// A task's `output_file` was written.
     #[non_exhaustive]
     FileWritten {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// The task's name.
         task: String,
         /// The file, as the task names it.
@@ -223,15 +296,53 @@ pub enum Event {
     /// Something went wrong, and the run goes on.
     #[non_exhaustive]
     Warning {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// The cause and the fix.
         message: String,
     },
     /// The run ended, well or not, and its servers are stopped. This is always the last event.
     #[non_exhaustive]
     RunFinished {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
         /// Its result.
         output: CrewOutput,
     },
+}
+
+impl Event {
+    /// The id of the run that it happened in. It is empty for an MCP adapter's event outside any run.
+    pub fn run_id(&self) -> &str {
+        match self {
+            Self::RunStarted { run_id, .. }
+            | Self::RunResumed { run_id, .. }
+            | Self::Planned { run_id, .. }
+            | Self::TaskStarted { run_id, .. }
+            | Self::ServerConnected { run_id, .. }
+            | Self::ServerLog { run_id, .. }
+            | Self::ModelLoading { run_id, .. }
+            | Self::Text { run_id, .. }
+            | Self::TextWithdrawn { run_id, .. }
+            | Self::ModelRetrying { run_id, .. }
+            | Self::RateLimited { run_id, .. }
+            | Self::Compacted { run_id, .. }
+            | Self::ModelReplied { run_id, .. }
+            | Self::ToolStarted { run_id, .. }
+            | Self::ToolProgress { run_id, .. }
+            | Self::ToolFinished { run_id, .. }
+            | Self::SourceNoted { run_id, .. }
+            | Self::AnswerDrafted { run_id, .. }
+            | Self::AnswerSentBack { run_id, .. }
+            | Self::TaskFinished { run_id, .. }
+            | Self::FileWritten { run_id, .. }
+            | Self::Warning { run_id, .. }
+            | Self::RunFinished { run_id, .. }
+            | Self::QuestionAnswered { run_id, .. } => run_id,
+        }
+    }
 }
 
 mod seconds {

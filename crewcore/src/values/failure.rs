@@ -201,18 +201,18 @@ pub fn paused(questions: Vec<Question>) -> Failure {
     Failure::Paused { questions }
 }
 
-pub fn on_temporal(reason: String) -> Failure {
+pub fn temporal_failure(reason: String) -> Failure {
     Failure::Temporal { reason }
 }
 
-pub fn unjournalled(reason: String) -> Failure {
+pub fn journal_failure(reason: String) -> Failure {
     Failure::Journal { reason }
 }
 
-pub fn diverged(task: &str, step: &str, recorded: &str, now: &str) -> Failure {
+pub fn diverged(task: &str, step: impl ToString, recorded: &str, now: &str) -> Failure {
     let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(recorded, now);
     let diff = diff.unified_diff().header("recorded", "now").missing_newline_hint(false).to_string();
-    Failure::Diverged { task: task.to_owned(), step: step.to_owned(), diff }
+    Failure::Diverged { task: task.to_owned(), step: step.to_string(), diff }
 }
 
 pub(crate) fn inapplicable(task: &str, setting: &str, reason: String) -> Failure {

@@ -106,6 +106,33 @@ impl ModelRequest {
     }
 }
 
+/// All of `request` but its messages, which is what stays the same from turn to turn.
+pub fn setup_of(request: &ModelRequest) -> ModelRequest {
+    // Each field is named, so that a new one cannot be left out of what is stored and sent without a compile error.
+    let ModelRequest { system, messages: _, tools, must_answer, output_schema, max_tokens } = request;
+    ModelRequest {
+        system: system.clone(),
+        messages: Vec::new(),
+        tools: tools.clone(),
+        must_answer: *must_answer,
+        output_schema: output_schema.clone(),
+        max_tokens: *max_tokens,
+    }
+}
+
+/// The same as text, for a person to read.
+pub fn setup_text(request: &ModelRequest) -> String {
+    let ModelRequest { system, messages: _, tools, must_answer, output_schema, max_tokens } = request;
+    let mut text = format!("{system}\n");
+    for tool in tools {
+        text += &format!("[tool] {}: {}\n{}\n", tool.name(), tool.description(), tool.parameters());
+    }
+    text.extend(must_answer.then_some("[must answer]\n"));
+    text.extend(output_schema.as_ref().map(|schema| format!("[schema] {schema}\n")));
+    text.extend(max_tokens.map(|limit| format!("[max tokens] {limit}\n")));
+    text
+}
+
 /// One step of a conversation.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

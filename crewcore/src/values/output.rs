@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::values::question::Question;
+use crate::values::question::{DecisionRecord, Question};
 use crate::values::source::SourceRecord;
 use crate::values::usage::Usage;
 
@@ -36,6 +36,12 @@ pub struct CrewOutput {
     pub usage: Usage,
     /// The usage of each agent, by role.
     pub usage_by_agent: BTreeMap<String, Usage>,
+    /// The usage of each model that answered, by the name that its provider gave.
+    #[serde(default)]
+    pub usage_by_model: BTreeMap<String, Usage>,
+    /// The questions that people answered, in order.
+    #[serde(default)]
+    pub decisions: Vec<DecisionRecord>,
     /// The pages that tools returned, listed or failed to read, in the order in which they were met.
     #[serde(default)]
     pub sources: Vec<SourceRecord>,
@@ -99,6 +105,9 @@ pub struct TaskOutput {
     pub tool_calls: Vec<ToolCallRecord>,
     /// The usage of this task, with that of any agent that helped with it.
     pub usage: Usage,
+    /// The models that answered in it, in the order of their first replies.
+    #[serde(default)]
+    pub models: Vec<String>,
     /// True if its condition did not hold. Its answer is then empty.
     #[serde(default)]
     pub skipped: bool,

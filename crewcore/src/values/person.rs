@@ -13,7 +13,14 @@ use crate::values::question::{Approval, Review};
 #[async_trait]
 #[allow(unused_variables)]
 pub trait Person: Send + Sync {
+    /// Who they are, for the record of each decision that they make.
+    fn name(&self) -> Option<String> {
+        None
+    }
+
     /// A tool that `require_approval` names is about to be called. By default nobody answers, and it is not run.
+    ///
+    /// Edited arguments that do not fit the tool's schema are a warning. After three such, the question is unanswered.
     async fn approve(&self, context: &RunContext, call: &ToolCall) -> Approval {
         Approval::Unanswered
     }

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::base::secrets::Secrets;
+use crate::values::model::ToolCall;
+use crate::values::scope::Scope;
 
 /// What a paused run needs a person to decide.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -19,10 +21,19 @@ pub struct Question {
     pub task: String,
     /// The agent's role.
     pub agent: String,
+    /// The agent's name.
+    #[serde(default)]
+    pub agent_name: String,
     /// The tool, for an approval or an unknown outcome.
     pub tool: Option<String>,
     /// Its arguments, or null.
     pub arguments: Value,
+    /// The JSON Schema that edited arguments must fit, for an approval. Otherwise null.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub parameters: Value,
+    /// The provider's id for the call, for an approval.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub call_id: String,
     /// The answer, for a review.
     pub answer: Option<String>,
 }
@@ -38,6 +49,31 @@ pub enum QuestionKind {
     Review,
     /// This call was in flight when the run stopped. Retry it, skip it, or give its result.
     UnknownOutcome,
+}
+
+/// `id` is the path of the step that asks.
+pub fn about_call(id: impl ToString, kind: QuestionKind, scope: Scope<'_>, call: &ToolCall) -> Question {
+    let ToolCall { id: call_id, name, arguments } = call.clone();
+    Question { tool: Some(name), arguments, call_id, ..blank_question(id, kind, scope) }
+}
+
+pub fn about_answer(id: impl ToString, scope: Scope<'_>, answer: &str) -> Question {
+    Question { answer: Some(answer.to_owned()), ..blank_question(id, QuestionKind::Review, scope) }
+}
+
+fn blank_question(id: impl ToString, kind: QuestionKind, scope: Scope<'_>) -> Question {
+    Question {
+        id: id.to_string(),
+        kind,
+        task: scope.task.to_owned(),
+        agent: scope.role.to_owned(),
+        agent_name: scope.agent.to_owned(),
+        tool: None,
+        arguments: Value::Null,
+        parameters: Value::Null,
+        call_id: String::new(),
+        answer: None,
+    }
 }
 
 pub fn scrub_question(question: &mut Question, secrets: &Secrets) {
@@ -91,4 +127,63 @@ pub enum Review {
     Revise(String),
     /// Nobody decided.
     Unanswered,
+}
+
+/// A question that a person answered.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DecisionRecord {
+    /// The [`Question`]'s id.
+    pub question_id: String,
+    /// What was asked.
+    pub kind: QuestionKind,
+    /// The task's name.
+    pub task: String,
+    /// The tool, for an approval or an unknown outcome.
+    pub tool: Option<String>,
+    /// What was decided.
+    pub decision: DecisionKind,
+    /// Who decided, as the caller named them.
+    pub by: Option<String>,
+    /// When, in RFC 3339.
+    pub time: String,
+}
+
+/// What a person decided.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum DecisionKind {
+    /// The call may be made, or the answer will do.
+    Approved,
+    /// The call may be made with other arguments.
+    Edited,
+    /// The call must not be made.
+    Denied,
+    /// The answer went back with feedback.
+    SentBack,
+    /// A call of unknown outcome was sent again.
+    Retried,
+    /// The run went on without such a call.
+    Skipped,
+    /// The person gave such a call's result.
+    ResultGiven,
+}
+
+impl fmt::Display for DecisionRecord {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = match self.decision {
+            DecisionKind::Approved => "approved",
+            DecisionKind::Edited => "edited and approved",
+            DecisionKind::Denied => "denied",
+            DecisionKind::SentBack => "sent back",
+            DecisionKind::Retried => "retried",
+            DecisionKind::Skipped => "skipped",
+            DecisionKind::ResultGiven => "gave the result of",
+        };
+        let person = self.by.as_deref().unwrap_or("a person");
+        let subject =
+            self.tool.as_ref().map_or_else(|| "the answer".to_owned(), |tool| format!("the call to `{tool}`"));
+        write!(f, "task `{}`: {person} {verb} {subject} at {}", self.task, self.time)
+    }
 }

@@ -3,7 +3,7 @@
 //! The output lives here and not in the loop's future, so finished work survives however the loop ends.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use crate::base::secrets::Secrets;
@@ -12,6 +12,8 @@ use crate::lock;
 use crate::values::event::Event;
 use crate::values::failure::Failure;
 use crate::values::output::{CrewOutput, Status, TaskOutput, ToolCallRecord};
+use crate::values::question::DecisionRecord;
+use crate::values::scope::Scope;
 use crate::values::usage::Usage;
 
 const MAX_NOTICE_CHARS: usize = 4000;
@@ -21,6 +23,7 @@ pub type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 
 pub struct Report {
     pub secrets: Secrets,
+    run_id: OnceLock<String>,
     listeners: Vec<Listener>,
     state: Mutex<State>,
 }
@@ -39,14 +42,25 @@ struct State {
 
 impl Report {
     pub fn new(secrets: Secrets, listeners: Vec<Listener>) -> Self {
-        Self { secrets, listeners, state: Mutex::default() }
+        Self { secrets, run_id: OnceLock::new(), listeners, state: Mutex::default() }
     }
 
-    pub fn emit(&self, mut event: Event) {
+    /// For what is said of a run before it starts, after it ends, or from another process.
+    pub fn of_run(self, run_id: &str) -> Self {
+        Self { run_id: run_id.to_owned().into(), ..self }
+    }
+
+    /// Reports the event that `event` makes of the run's id.
+    pub fn emit(&self, event: impl FnOnce(String) -> Event) {
+        self.forward(event(self.run_id.get().cloned().unwrap_or_default()));
+    }
+
+    /// Reports an event that another process made.
+    pub fn forward(&self, mut event: Event) {
         self.scrub(&mut event);
         let is_news = lock(&self.state).absorb(&mut event);
         if is_news {
-            if let Event::Warning { message } = &event {
+            if let Event::Warning { message, .. } = &event {
                 tracing::warn!("{message}");
             }
             self.listeners.iter().for_each(|listener| listener(&event));
@@ -54,16 +68,17 @@ impl Report {
     }
 
     pub fn start(&self, run_id: String, crew: &str, tasks: Vec<String>) {
-        self.emit(Event::RunStarted { run_id, crew: crew.to_owned(), tasks });
+        self.run_id.get_or_init(|| run_id);
+        self.emit(|run_id| Event::RunStarted { run_id, crew: crew.to_owned(), tasks });
     }
 
     pub fn resumed(&self, calls: usize) {
-        self.emit(Event::RunResumed { calls });
+        self.emit(|run_id| Event::RunResumed { run_id, calls });
     }
 
     /// A warning is given once in a run, however often it arises.
     pub fn warn(&self, message: impl Into<String>) {
-        self.emit(Event::Warning { message: message.into() });
+        self.emit(|run_id| Event::Warning { run_id, message: message.into() });
     }
 
     pub fn server_connected(
@@ -74,11 +89,12 @@ impl Report {
         elapsed: Duration,
     ) {
         let (server, transport) = (server.to_owned(), transport.to_string());
-        self.emit(Event::ServerConnected { server, transport, protocol_version, elapsed });
+        self.emit(|run_id| Event::ServerConnected { run_id, server, transport, protocol_version, elapsed });
     }
 
     pub fn server_log(&self, server: &str, level: &str, message: &str) {
-        self.emit(Event::ServerLog {
+        self.emit(|run_id| Event::ServerLog {
+            run_id,
             server: server.to_owned(),
             level: self.short(level),
             message: self.short(message),
@@ -87,11 +103,24 @@ impl Report {
 
     pub fn tool_progress(&self, task: &str, id: &str, progress: f64, total: Option<f64>, message: Option<&str>) {
         let message = message.map(|message| self.short(message));
-        self.emit(Event::ToolProgress { task: task.to_owned(), id: id.to_owned(), progress, total, message });
+        self.emit(|run_id| Event::ToolProgress {
+            run_id,
+            task: task.to_owned(),
+            id: id.to_owned(),
+            progress,
+            total,
+            message,
+        });
     }
 
-    pub fn model_replied(&self, task: &str, agent: &str, usage: Usage) {
-        self.emit(Event::ModelReplied { task: task.to_owned(), agent: agent.to_owned(), usage });
+    pub fn model_replied(&self, scope: Scope<'_>, model: Option<String>, usage: Usage) {
+        let task = scope.task.to_owned();
+        let agent = scope.role.to_owned();
+        self.emit(|run_id| Event::ModelReplied { run_id, task, agent, model, usage });
+    }
+
+    pub fn question_answered(&self, decision: &DecisionRecord) {
+        self.emit(|run_id| Event::QuestionAnswered { run_id, decision: decision.clone() });
     }
 
     /// Scrubbed before it is cut, because half a secret is no longer recognised.
@@ -101,29 +130,24 @@ impl Report {
 
     pub fn text(&self, task: &str, agent: &str, text: String) {
         if !text.is_empty() && !self.listeners.is_empty() {
-            self.emit(Event::Text { task: task.to_owned(), agent: agent.to_owned(), text });
+            self.emit(|run_id| Event::Text { run_id, task: task.to_owned(), agent: agent.to_owned(), text });
         }
     }
 
     pub fn text_withdrawn(&self, task: &str) {
-        self.emit(Event::TextWithdrawn { task: task.to_owned() });
+        self.emit(|run_id| Event::TextWithdrawn { run_id, task: task.to_owned() });
     }
 
     pub fn model_loading(&self, step: &str, done: u64, total: u64) {
-        self.emit(Event::ModelLoading { step: step.to_owned(), done, total });
+        self.emit(|run_id| Event::ModelLoading { run_id, step: step.to_owned(), done, total });
     }
 
     pub fn rate_limited(&self, task: &str, wait: Duration) {
-        self.emit(Event::RateLimited { task: task.to_owned(), wait });
-    }
-
-    /// What the run has used so far.
-    pub fn usage(&self) -> Usage {
-        lock(&self.state).output.usage
+        self.emit(|run_id| Event::RateLimited { run_id, task: task.to_owned(), wait });
     }
 
     pub fn model_retrying(&self, task: &str, reason: String, wait: Duration) {
-        self.emit(Event::ModelRetrying { task: task.to_owned(), reason, wait });
+        self.emit(|run_id| Event::ModelRetrying { run_id, task: task.to_owned(), reason, wait });
     }
 
     /// The output so far, marked with how the run ended.
@@ -160,14 +184,14 @@ impl Report {
     /// Sends the last event.
     pub fn finish(&self, output: &CrewOutput) {
         if !self.listeners.is_empty() {
-            self.emit(Event::RunFinished { output: output.clone() });
+            self.emit(|run_id| Event::RunFinished { run_id, output: output.clone() });
         }
     }
 
     /// What models and tools say is scrubbed as it arrives; this covers the rest.
     fn scrub(&self, event: &mut Event) {
         match event {
-            Event::Warning { message: text }
+            Event::Warning { message: text, .. }
             | Event::ModelRetrying { reason: text, .. }
             | Event::AnswerSentBack { reason: text, .. } => {
                 self.secrets.scrub_in_place(text);
@@ -188,20 +212,25 @@ impl State {
                 output.run_id.clone_from(run_id);
                 self.order = tasks.iter().cloned().zip(0..).collect();
             }
-            Event::AnswerDrafted { task, answer } => {
+            Event::AnswerDrafted { task, answer, .. } => {
                 running(output, task).into_iter().for_each(|task| task.raw.clone_from(answer))
             }
-            Event::TaskStarted { task, agent } => {
+            Event::TaskStarted { task, agent, .. } => {
                 let started = TaskOutput { name: task.clone(), agent: agent.clone(), ..TaskOutput::default() };
                 output.unfinished_tasks.push(started);
             }
-            Event::ModelReplied { task, agent, usage } => {
+            Event::ModelReplied { task, agent, model, usage, .. } => {
                 output.usage += *usage;
                 *output.usage_by_agent.entry(agent.clone()).or_default() += *usage;
+                if let Some(model) = model {
+                    *output.usage_by_model.entry(model.clone()).or_default() += *usage;
+                }
                 if let Some(task) = running(output, task) {
                     task.usage += *usage;
+                    note_models(task, model.iter());
                 }
             }
+            Event::QuestionAnswered { decision, .. } => output.decisions.push(decision.clone()),
             Event::ToolStarted { task, id, name, arguments, .. } => {
                 if let Some(task) = running(output, task) {
                     self.running_calls.insert(id.clone(), task.tool_calls.len());
@@ -225,17 +254,19 @@ impl State {
                     None => output.sources.push(source.clone()),
                 }
             }
-            Event::TaskFinished { output: finished } => {
+            Event::TaskFinished { output: finished, .. } => {
                 if let Some(position) = output.unfinished_tasks.iter().position(|task| task.name == finished.name) {
                     let tally = output.unfinished_tasks.remove(position);
-                    (finished.tool_calls, finished.usage) = (tally.tool_calls, tally.usage);
+                    finished.tool_calls = tally.tool_calls;
+                    finished.usage = tally.usage;
+                    finished.models = tally.models;
                 }
                 if !finished.items.is_empty() {
                     gather_items(finished, &mut output.tasks);
                 }
                 output.tasks.push(finished.clone());
             }
-            Event::Warning { message } => {
+            Event::Warning { message, .. } => {
                 if !self.warned.insert(message.clone()) {
                     return false;
                 }
@@ -254,11 +285,21 @@ fn running<'a>(output: &'a mut CrewOutput, task: &str) -> Option<&'a mut TaskOut
 /// The items of a `for_each` stand alone until it has finished. Then they move into it, with their calls and usage.
 fn gather_items(whole: &mut TaskOutput, finished: &mut Vec<TaskOutput>) {
     let is_ours = |task: &mut TaskOutput| split_item_name(&task.name).is_some_and(|(name, _)| name == whole.name);
-    whole.items = finished.extract_if(.., is_ours).collect();
-    whole.items.sort_by_cached_key(|item| split_item_name(&item.name).map(|(_, number)| number));
-    for item in &whole.items {
+    let mut items: Vec<_> = finished.extract_if(.., is_ours).collect();
+    items.sort_by_cached_key(|item| split_item_name(&item.name).map(|(_, number)| number));
+    for item in &items {
         whole.usage += item.usage;
         whole.tool_calls.extend_from_slice(&item.tool_calls);
+        note_models(whole, item.models.iter());
+    }
+    whole.items = items;
+}
+
+fn note_models<'a>(task: &mut TaskOutput, models: impl Iterator<Item = &'a String>) {
+    for model in models {
+        if !task.models.contains(model) {
+            task.models.push(model.clone());
+        }
     }
 }
 

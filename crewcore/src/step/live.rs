@@ -1,0 +1,96 @@
+//! What a process that has the crew's models, servers and code can do for a run.
+
+use serde_json::{Value, from_value, json};
+
+use super::request::{Objection, Step};
+use super::requests::{CallTool, ToolOutcome, WriteOutput};
+use crate::plan::Offer;
+use crate::spec::Material;
+use crate::values::condition::ConditionContext;
+use crate::values::failure::Failure;
+use crate::values::model::{ModelError, ModelReply, ModelRequest, ToolCall};
+use crate::values::output::TaskOutput;
+use crate::values::scope::TaskBrief;
+use crate::values::tools::ToolResult;
+
+/// Nothing here knows of storing or resuming.
+#[allow(async_fn_in_trait)]
+pub trait Live {
+    async fn list_tools(&self, step: Step<'_>, sources: &[usize]) -> Result<Offer, Failure>;
+
+    /// The text of a server's prompt or resource. It is an error result if the run can go on without that server.
+    async fn read_material(&self, step: Step<'_>, source: usize, material: Material<'_>)
+    -> Result<ToolResult, Failure>;
+
+    /// One model turn, with its retries. Streamed text goes straight to the listeners.
+    async fn call_model(&self, step: Step<'_>, request: &ModelRequest) -> Result<ModelReply, ModelError>;
+
+    /// Holds a call to this process's filters and guards.
+    async fn check_call(&self, call: &CallTool<'_>) -> Result<(), Objection<ToolOutcome>>;
+
+    async fn call_tool(&self, step: Step<'_>, call: &CallTool<'_>) -> ToolOutcome;
+
+    /// Lets `result` stand in for later calls like this one, if its agent has a `cache`.
+    fn cache_result(&self, call: &CallTool<'_>, result: &ToolResult);
+
+    /// Lets the crew's hooks see and change what `hook` holds. An error is their reason for refusing.
+    async fn run_hook(&self, step: Step<'_>, hook: Hook<'_>) -> Result<(), String>;
+
+    /// Runs the function that is the task's guardrail at `index`. An error is its feedback.
+    fn run_guardrail(&self, task: &str, index: usize, draft: &TaskOutput) -> Result<(), String>;
+
+    /// Runs the function that is the task's condition.
+    fn run_condition(&self, task: &str, context: &ConditionContext<'_>) -> Result<bool, String>;
+
+    /// Replaces a file, all at once.
+    async fn write_output(&self, request: &WriteOutput<'_>) -> Result<(), String>;
+}
+
+/// A point in the loop at which user code may step in, with what that code may change.
+#[derive(Debug)]
+pub enum Hook<'a> {
+    BeforeTask(&'a mut TaskBrief),
+    AfterTask(&'a mut String),
+    BeforeModel(&'a mut ModelRequest),
+    AfterModel(&'a mut ModelReply),
+    /// The tool's name, and the arguments.
+    BeforeTool(&'a str, &'a mut Value),
+    AfterTool(&'a ToolCall, &'a mut ToolResult),
+}
+
+impl Hook<'_> {
+    pub fn reborrow(&mut self) -> Hook<'_> {
+        match self {
+            Self::BeforeTask(brief) => Hook::BeforeTask(brief),
+            Self::AfterTask(answer) => Hook::AfterTask(answer),
+            Self::BeforeModel(request) => Hook::BeforeModel(request),
+            Self::AfterModel(reply) => Hook::AfterModel(reply),
+            Self::BeforeTool(name, arguments) => Hook::BeforeTool(name, arguments),
+            Self::AfterTool(call, result) => Hook::AfterTool(call, result),
+        }
+    }
+
+    /// What the hook may change.
+    pub fn subject(&self) -> Value {
+        match self {
+            Self::BeforeTask(brief) => json!(brief),
+            Self::AfterTask(answer) => json!(answer),
+            Self::BeforeModel(request) => json!(request),
+            Self::AfterModel(reply) => json!(reply),
+            Self::BeforeTool(_, arguments) => json!(arguments),
+            Self::AfterTool(_, result) => json!(result),
+        }
+    }
+
+    pub fn replace_subject(self, subject: Value) -> serde_json::Result<()> {
+        match self {
+            Self::BeforeTask(brief) => *brief = from_value(subject)?,
+            Self::AfterTask(answer) => *answer = from_value(subject)?,
+            Self::BeforeModel(request) => *request = from_value(subject)?,
+            Self::AfterModel(reply) => *reply = from_value(subject)?,
+            Self::BeforeTool(_, arguments) => *arguments = subject,
+            Self::AfterTool(_, result) => *result = from_value(subject)?,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,268 @@
+//! What a kickoff starts from: nothing, a run in the journal, or a recording.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crewcore::base::panics::catch_panic;
+use crewcore::base::problem::{Place, Problem, fail_on_errors};
+use crewcore::base::secrets::{Secrets, unrestored};
+use crewcore::base::text::suggest;
+use crewcore::plan::Plan;
+use crewcore::step::{Answer, Record};
+use futures::FutureExt;
+use futures::future::ready;
+
+use super::entry::{Entry, Start, StepEntry, VERSION};
+use super::recording::{self, Recording};
+use super::writer::{Claim, Durability, Writer};
+use super::{History, Recorder, Resume, fingerprint, new_nonce, new_run_id, unusable};
+use crate::crew::Definition;
+use crate::{CrewOutput, Error, Inputs, Journal, Labels, Question, Result, Status};
+
+#[derive(Debug, Clone)]
+pub(crate) enum Origin {
+    /// A run that is to have this id.
+    New(String),
+    Journal(Resume),
+    /// A run of a batch, which may not have begun, and for which the decision may not be meant.
+    Batch(Resume),
+    Recording {
+        path: PathBuf,
+        run_id: String,
+    },
+}
+
+impl Origin {
+    pub fn run_id(&self) -> &str {
+        match self {
+            Self::New(run_id) | Self::Recording { run_id, .. } => run_id,
+            Self::Journal(resume) | Self::Batch(resume) => &resume.run_id,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct StartingPoint {
+    pub run_id: String,
+    pub past: History,
+    pub is_replay: bool,
+    claim: Option<Claim>,
+    /// The entries that `past` was made of.
+    lines: Vec<String>,
+    is_resumed: bool,
+    is_fork: bool,
+    answers: Vec<(Question, Answer)>,
+}
+
+/// What is written at the start of an attempt.
+pub(crate) struct NewAttempt<'a> {
+    pub crew: &'a Definition,
+    pub plan: &'a Plan,
+    pub secrets: &'a Secrets,
+    pub labels: &'a Labels,
+    pub options: &'a Inputs,
+    pub record: Option<&'a Path>,
+}
+
+impl StartingPoint {
+    pub async fn find(origin: &Origin, crew: &Definition, labels: &Labels) -> Result<Self> {
+        let (resume, is_in_a_batch) = match origin {
+            Origin::New(run_id) => return Ok(Self::new(run_id, crew)),
+            Origin::Recording { path, run_id } => {
+                let past = recording::read(path)?;
+                return Ok(Self { run_id: run_id.clone(), past, is_replay: true, ..Self::default() });
+            }
+            Origin::Journal(resume) => (resume, false),
+            Origin::Batch(resume) => (resume, true),
+        };
+        let mut start = Self::read(resume, crew, labels).await?;
+        if !start.is_resumed && !is_in_a_batch {
+            return Err(Error::UnknownRun { run_id: resume.run_id.clone() });
+        }
+        if let Some(task) = &resume.from_task {
+            start = start.fork(task, crew)?;
+        }
+        start.answers = match answers(resume, &start.past) {
+            Err(_) if is_in_a_batch => Vec::new(),
+            answers => answers?,
+        };
+        Ok(start)
+    }
+
+    fn new(run_id: &str, crew: &Definition) -> Self {
+        let claim = crew.journal().map(|journal| claim(journal, run_id));
+        Self { run_id: run_id.to_owned(), claim, ..Self::default() }
+    }
+
+    async fn read(resume: &Resume, crew: &Definition, labels: &Labels) -> Result<Self> {
+        let run_id = &resume.run_id;
+        let no_journal = || Place::default().error("the crew has no journal to resume from", "give it `.journal(…)`");
+        let journal = crew.journal().ok_or_else(no_journal)?;
+        let mut log = match claim(journal, run_id).await {
+            Ok(log) => log,
+            Err(reason) => return Err(repeated_answer(resume, journal, labels).await.unwrap_or(unusable(reason))),
+        };
+        let lines = catch_panic(log.read()).await.map_err(unusable)?.map_err(unusable)?;
+        let past = History::of_run(run_id, &lines)?;
+        let is_resumed = !lines.is_empty();
+        if is_resumed {
+            check_labels(run_id, &past.start.labels, labels)?;
+        }
+        Ok(Self {
+            run_id: run_id.clone(),
+            past,
+            is_resumed,
+            lines,
+            claim: Some(ready(Ok(log)).boxed()),
+            ..Self::default()
+        })
+    }
+
+    /// A new run that has this one's work before `task`.
+    fn fork(mut self, task: &str, crew: &Definition) -> Result<Self, Problem> {
+        let tasks = &crew.spec.tasks;
+        let Some(position) = tasks.get_index_of(task) else {
+            let fix = suggest(task, tasks.keys().map(String::as_str), "correct it");
+            return Err(Place::default().error(format!("the crew has no task `{task}`"), fix));
+        };
+        let is_kept = |name: &String| tasks.get_index_of(name).is_some_and(|index| index < position);
+        let forgotten = Entry::Forgotten(self.past.start.tasks.keys().filter(|name| !is_kept(name)).cloned().collect());
+        self.lines.push(forgotten.to_line());
+        self.past.absorb(forgotten);
+        self.past.start.options.remove("batch");
+        self.past.start.options.insert("forked_from".to_owned(), self.run_id.into());
+        Ok(Self {
+            past: self.past,
+            lines: self.lines,
+            is_resumed: true,
+            is_fork: true,
+            ..Self::new(&new_run_id(), crew)
+        })
+    }
+
+    pub fn has_past(&self) -> bool {
+        self.is_replay || self.is_resumed
+    }
+
+    /// The output of a run that has nothing left to do.
+    pub fn completed(&self) -> Option<CrewOutput> {
+        self.past.output().filter(|output| output.status == Status::Completed && !self.is_replay)
+    }
+
+    /// The inputs that it began with.
+    pub fn inputs(&self, secrets: &Secrets) -> Inputs {
+        self.unmasks(secrets).scrub_inputs(self.past.start.inputs.clone())
+    }
+
+    /// What turns the stand-ins of this run's journal back into secrets.
+    pub fn unmasks(&self, secrets: &Secrets) -> Secrets {
+        if self.is_resumed { secrets.unmasks(&self.past.start.nonce) } else { Secrets::default() }
+    }
+
+    pub fn warning(&self, crew: &Definition) -> Option<Problem> {
+        crew_name_warning(&self.past.start.crew, crew.spec.name()).filter(|_| self.is_resumed)
+    }
+
+    /// Starts to write, unless the crew is no longer the one that began the run. `None` if nothing is kept or read.
+    pub fn begin(&mut self, attempt: NewAttempt<'_>) -> Result<Option<Recorder>> {
+        if self.claim.is_none() && attempt.record.is_none() && !self.is_replay {
+            return Ok(None);
+        }
+        let nonce = if self.has_past() { self.past.start.nonce.clone() } else { new_nonce() };
+        let masks = attempt.secrets.marked(&nonce);
+        let recording = attempt.record.map(|path| Recording::new(path, &nonce)).transpose()?;
+        let start = Entry::Start(self.start_of(&attempt, nonce, &masks)?);
+        let writer = self.claim.take().map(Writer::start);
+
+        // A fork is listed by its own start, and a recording of a resumed run must be whole.
+        let carried = std::mem::take(&mut self.lines);
+        if let Some(recording) = &recording {
+            carried.iter().filter_map(|line| Entry::parse(line).ok()).for_each(|entry| recording.add(&entry));
+        }
+        if let Some(writer) = writer.as_ref().filter(|_| self.is_fork) {
+            for line in [start.to_line()].into_iter().chain(carried) {
+                drop(writer.write(line, Durability::Written, false));
+            }
+        }
+        let mut recorder = Recorder::new(writer, recording, masks, &self.past);
+        if !self.is_replay {
+            recorder.start(&start);
+            self.past.absorb(start);
+            self.write_answers(&recorder);
+        }
+        Ok(Some(recorder))
+    }
+
+    fn start_of(&self, attempt: &NewAttempt<'_>, nonce: String, masks: &Secrets) -> Result<Start> {
+        let NewAttempt { crew, plan, labels, options, .. } = *attempt;
+        if let Some(fault) = unrestored(&plan.inputs.clone().into(), &nonce).filter(|_| self.is_resumed) {
+            return Err(unusable(fault));
+        }
+        let tasks = fingerprint::of(plan, &crew.wiring);
+        fail_on_errors(fingerprint::mismatches(&self.past, &tasks, &crew.spec))?;
+        Ok(Start {
+            version: VERSION,
+            crew: crew.spec.name().to_owned(),
+            time: Some(jiff::Timestamp::now()),
+            windows: plan.context_windows(),
+            options: self.past.start.options.clone().into_iter().chain(options.clone()).collect(),
+            labels: labels.clone(),
+            nonce,
+            inputs: masks.scrub_inputs(plan.inputs.clone()),
+            tasks,
+        })
+    }
+
+    fn write_answers(&mut self, recorder: &Recorder) {
+        for (question, answer) in std::mem::take(&mut self.answers) {
+            let path = question.id.as_str().into();
+            let consequence = match answer.outcome {
+                Some(outcome) => {
+                    let now = self.past.duration().as_millis() as u64;
+                    let record = Record::of_answer(&question, recorder.masked(outcome));
+                    Entry::Step(StepEntry::new(path, Record { span: Some((now, now)), ..record }))
+                }
+                None => Entry::Released(path),
+            };
+            for entry in answer.decision.map(Entry::Decided).into_iter().chain([consequence]) {
+                drop(recorder.write(&entry, Durability::Written));
+                self.past.absorb(entry);
+            }
+        }
+    }
+}
+
+fn answers(resume: &Resume, past: &History) -> Result<Vec<(Question, Answer)>> {
+    if !resume.has_decision() {
+        return Ok(Vec::new());
+    }
+    let open = past.open_questions(false).into_iter().map(|question| past.with_parameters(question));
+    resume.answers(open.collect(), &past.answered_questions())
+}
+
+/// The error for a decision that is given twice, while the run that the first one resumed is still going.
+async fn repeated_answer(resume: &Resume, journal: &Arc<dyn Journal>, labels: &Labels) -> Option<Error> {
+    let lines = catch_panic(journal.read_run(&resume.run_id)).await.ok()?.ok()?;
+    let past = History::of_run(&resume.run_id, &lines).ok().filter(|past| past.start.labels == *labels)?;
+    let error = resume.answers(past.open_questions(true), &past.answered_questions()).err()?;
+    matches!(error, Error::AlreadyAnswered { .. }).then_some(error)
+}
+
+/// A run must not go on with another tenant's state. The message shows no value of the run's own.
+pub(crate) fn check_labels(run_id: &str, of_run: &Labels, of_resume: &Labels) -> Result<()> {
+    match of_run.keys().chain(of_resume.keys()).find(|name| of_run.get(*name) != of_resume.get(*name)) {
+        Some(label) => Err(Error::LabelsDiffer { run_id: run_id.to_owned(), label: label.clone() }),
+        None => Ok(()),
+    }
+}
+
+fn crew_name_warning(began: &str, resumes: &str) -> Option<Problem> {
+    let fault = || format!("the run was begun by the crew `{began}`, and goes on with the crew `{resumes}`");
+    (began != resumes).then(|| Place::default().warning(fault(), "label runs, to have such a resume refused"))
+}
+
+fn claim(journal: &Arc<dyn Journal>, run_id: &str) -> Claim {
+    let journal = journal.clone();
+    let run_id = run_id.to_owned();
+    async move { catch_panic(journal.claim(&run_id)).await?.map_err(|error| error.to_string()) }.boxed()
+}

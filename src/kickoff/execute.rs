@@ -1,0 +1,158 @@
+//! One kickoff in this process, from its settings to its output.
+
+use std::sync::Arc;
+
+use crewcore::base::problem::{Place, Problem};
+use crewcore::base::secrets::Secrets;
+use crewcore::plan::Plan;
+use crewcore::values::failure::Failure;
+use crewcore::values::output::CrewOutput;
+use crewcore::values::report::Report;
+use crewcore::values::scope::Scope;
+use crewcore::values::spans;
+use futures::FutureExt;
+use tracing::Instrument;
+
+use super::KickoffSettings;
+use super::in_process::InProcess;
+use crate::crew::Definition;
+use crate::hooks::{after_kickoff, before_kickoff};
+use crate::journal::{NewAttempt, Recorder, StartingPoint};
+use crate::live::{LiveRun, Resources};
+use crate::{Error, Inputs, Labels, Result};
+
+pub(super) async fn run(mut settings: KickoffSettings) -> Result<CrewOutput> {
+    let span = spans::kickoff(settings.crew.name());
+    let listeners = settings.listeners.clone();
+    let intended_id = settings.origin.run_id().to_owned();
+    let outcome = async {
+        crate::blocking::needs_tokio()?;
+        match settings.remote.take() {
+            Some(remote) => remote(settings).await,
+            None => execute(settings).await,
+        }
+    };
+    let outcome = outcome.instrument(span.clone()).await;
+    let finish = |output: &CrewOutput| {
+        let run_id = if output.run_id.is_empty() { &intended_id } else { &output.run_id };
+        Report::new(Secrets::default(), listeners).of_run(run_id).finish(output);
+    };
+    match &outcome {
+        Ok(output) => finish(output),
+        Err(error) => {
+            spans::fail(&span, "failed");
+            finish(&error.to_output());
+        }
+    }
+    outcome
+}
+
+async fn execute(mut settings: KickoffSettings) -> Result<CrewOutput> {
+    let crew = settings.crew.clone();
+    let crew = &*crew.0;
+    let mut cancelled = settings.take_cancellation();
+    if let Some(failure) = settings.journal_failure.get() {
+        return Err(stopped_at_once(failure.clone()));
+    }
+    let mut inputs = settings.inputs.clone()?;
+    let mut start = StartingPoint::find(&settings.origin, crew, &settings.labels).await?;
+    spans::name_run(&start.run_id);
+    if let Some(output) = start.completed().filter(|_| settings.record.is_none()) {
+        return Ok(output);
+    }
+    let context = settings.states.over(&crew.states).context(&start.run_id, Scope::default());
+    if !start.has_past() {
+        inputs = crew.spec.inputs.clone().into_iter().chain(inputs).collect();
+        let readied = tokio::select! {
+            biased;
+            _ = &mut cancelled => Err(Failure::Cancelled),
+            readied = before_kickoff(&crew.hooks, &context, &mut inputs) => readied,
+        };
+        readied.map_err(stopped_at_once)?;
+    }
+
+    let (plan, live, recorder) = prepare(crew, &settings, inputs, &mut start)?;
+    let work = async { InProcess::new(&live, recorder.as_deref(), start).run(&plan).await }.boxed();
+    let outcome = tokio::select! {
+        biased;
+        _ = cancelled => Err(Failure::Cancelled),
+        outcome = work => outcome.and_then(|()| live.toolbox.check_pins()),
+    };
+    live.toolbox.shutdown().await;
+    let mut outcome = match outcome {
+        Ok(()) => after_kickoff(&crew.hooks, &context, live.report.conclude(None)).await,
+        Err(cause) => Err(cause),
+    };
+    if let Some(recorder) = recorder {
+        outcome = close(&recorder, &live.report, outcome).await;
+        if let Some(failure) = recorder.failure() {
+            settings.journal_failure.get_or_init(|| failure);
+        }
+    }
+    outcome.map_err(|cause| stopped(live.report.conclude(Some(&cause)), cause))
+}
+
+/// Resolves inputs, servers, models and state, reports everything that is missing together, and starts to record.
+fn prepare<'a>(
+    crew: &'a Definition,
+    settings: &KickoffSettings,
+    inputs: Inputs,
+    start: &mut StartingPoint,
+) -> Result<(Plan, LiveRun<'a>, Option<Arc<Recorder>>)> {
+    let mut resources = Resources::resolve(crew, settings.llm.as_ref(), &settings.states, start.is_replay);
+    resources.problems.extend_from_slice(&settings.faults.0);
+    resources.problems.extend(start.warning(crew));
+    resources.problems.extend(secret_labels(&settings.labels, &resources.secrets));
+    let inputs = start.inputs(&resources.secrets).into_iter().chain(inputs).collect();
+    let mut plan = resources.plan(&inputs)?;
+    if start.is_replay {
+        plan.set_context_windows(&start.past.start.windows);
+    }
+    let attempt = NewAttempt {
+        crew,
+        plan: &plan,
+        secrets: &resources.secrets,
+        labels: &settings.labels,
+        options: &settings.options,
+        record: settings.record.as_deref(),
+    };
+    let recorder = start.begin(attempt)?.map(Arc::new);
+    let mut listeners = settings.listeners.clone();
+    if let Some(recorder) = recorder.clone() {
+        listeners.push(Arc::new(move |event| recorder.hear(event)));
+    }
+    let live = resources.start(&start.run_id, settings.person.clone(), listeners);
+    Ok((plan, live, recorder))
+}
+
+/// Labels are stored and compared as they are, so none may hold a secret.
+pub(crate) fn secret_labels(labels: &Labels, secrets: &Secrets) -> Vec<Problem> {
+    let secret = labels.iter().filter(|(_, value)| secrets.scrub(value) != value.as_str());
+    let fix = "label the run with something else, or name its variable under `not_secret`";
+    secret.map(|(name, _)| Place::default().error(format!("the label `{name}` holds a secret"), fix)).collect()
+}
+
+/// Writes how the attempt ended. A run that could not be kept does not end as if it had been.
+async fn close(
+    recorder: &Recorder,
+    report: &Report,
+    outcome: Result<CrewOutput, Failure>,
+) -> Result<CrewOutput, Failure> {
+    let output = outcome.as_ref().map_or_else(|cause| report.conclude(Some(cause)), Clone::clone);
+    match (recorder.close(&output, report).await, outcome) {
+        (Err(fault), Ok(_) | Err(Failure::Paused { .. })) => Err(fault),
+        (Err(fault), Err(cause)) if fault != cause => {
+            report.warn(fault.to_string());
+            Err(cause)
+        }
+        (_, outcome) => outcome,
+    }
+}
+
+pub(crate) fn stopped(output: CrewOutput, cause: Failure) -> Error {
+    Error::Run { cause: Box::new(cause), output: Box::new(output) }
+}
+
+fn stopped_at_once(cause: Failure) -> Error {
+    stopped(Report::new(Secrets::default(), Vec::new()).conclude(Some(&cause)), cause)
+}

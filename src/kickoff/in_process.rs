@@ -1,0 +1,251 @@
+//! The back end that carries out steps in this process, and stores them in any journal or recording.
+//!
+//! A branch that cannot go on waits for ever. The attempt ends once no other branch has anything in flight, so that
+//! stopping never leaves a call's outcome unknown.
+
+use std::collections::BTreeSet;
+use std::future::{pending, poll_fn};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock};
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use crewcore::base::secrets::{Secrets, unrestored};
+use crewcore::lock;
+use crewcore::plan::Plan;
+use crewcore::run::{PlannedCrew, run_crew};
+use crewcore::spec::Limits;
+use crewcore::step::{Answer, Attempt, Backend, Hook, Live, Meter, Objection, Record, Request, SideEffect};
+use crewcore::step::{Spending, Step, StepLog, StepPath, Steps};
+use crewcore::values::failure::{Failure, diverged, journal_failure, paused};
+use crewcore::values::model::ModelRequest;
+use crewcore::values::question::{Question, scrub_question};
+
+use crate::journal::{History, Recorder, StartingPoint, comparison};
+use crate::live::LiveRun;
+
+pub(super) struct InProcess<'a> {
+    live: &'a LiveRun<'a>,
+    recorder: Option<&'a Recorder>,
+    past: History,
+    is_replay: bool,
+    /// Turns the stand-ins in `past` back into secrets.
+    unmasks: Secrets,
+    began: Instant,
+    time_before: Duration,
+    in_flight: AtomicUsize,
+    questions: Mutex<Vec<Question>>,
+    failure: OnceLock<Failure>,
+    /// The recorded calls that a replay has not come to.
+    unvisited: Mutex<BTreeSet<StepPath>>,
+}
+
+/// While one of these lives, the attempt does not end.
+struct InFlight<'a>(&'a AtomicUsize);
+
+impl Drop for InFlight<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+impl<'a> InProcess<'a> {
+    pub fn new(live: &'a LiveRun<'a>, recorder: Option<&'a Recorder>, start: StartingPoint) -> Self {
+        let log = &start.past.log;
+        live.budget.meter.update(|spent| *spent = log.spent());
+        if start.has_past() && !start.is_replay {
+            live.report.resumed(log.records().filter(|(_, record)| record.kind.draw().is_some()).count());
+        }
+        log.state.decisions.iter().for_each(|decision| live.report.question_answered(decision));
+        Self {
+            live,
+            recorder,
+            is_replay: start.is_replay,
+            unmasks: start.unmasks(&live.report.secrets),
+            began: Instant::now(),
+            time_before: start.past.duration(),
+            in_flight: AtomicUsize::new(0),
+            questions: Mutex::default(),
+            failure: OnceLock::new(),
+            unvisited: Mutex::new(if start.is_replay { comparison::calls_to_replay(log) } else { BTreeSet::new() }),
+            past: start.past,
+        }
+    }
+
+    pub async fn run(&self, plan: &Plan) -> Result<(), Failure> {
+        let definition = self.live.crew;
+        let check_answer = |task: &str, answer: &_| definition.check_answer(task, answer);
+        let crew = PlannedCrew { plan, wiring: &definition.wiring, check_answer: &check_answer };
+        let steps = Steps::new(self, &self.live.report);
+        let root = StepPath::root();
+        let mut run = Box::pin(run_crew(&steps, &root, crew));
+        poll_fn(|context| match run.as_mut().poll(context) {
+            Poll::Pending if self.in_flight.load(Ordering::Relaxed) == 0 => {
+                self.reason_to_stop().map_or(Poll::Pending, |cause| Poll::Ready(Err(cause)))
+            }
+            progress => progress,
+        })
+        .await?;
+        match lock(&self.unvisited).first().and_then(|path| Some((path, self.past.log.get(path)?))) {
+            Some((path, call)) => Err(diverged(&call.task, path, "this call is made\n", "it is not made\n")),
+            None => Ok(()),
+        }
+    }
+
+    fn reason_to_stop(&self) -> Option<Failure> {
+        let questions = || Some(lock(&self.questions).clone()).filter(|questions| !questions.is_empty());
+        self.failure.get().cloned().or_else(|| questions().map(paused))
+    }
+
+    fn hold_open(&self) -> InFlight<'_> {
+        self.in_flight.fetch_add(1, Ordering::Relaxed);
+        InFlight(&self.in_flight)
+    }
+
+    /// Lets this branch go on, unless another has halted or the journal can keep nothing more.
+    async fn proceed(&self) -> InFlight<'_> {
+        match self.failure.get().cloned().or_else(|| self.recorder?.failure()) {
+            Some(failure) => self.halt(failure).await,
+            None => self.hold_open(),
+        }
+    }
+
+    /// Holds a request that an earlier attempt's model made to this attempt's secrets and settings.
+    async fn check<R: Request>(&self, request: &R, effect: Option<&SideEffect>) -> Result<(), Objection<R::Outcome>> {
+        if let Some(fault) = effect.and_then(|effect| unrestored(&effect.question.arguments, &self.past.start.nonce)) {
+            return Err(Objection::Halt(journal_failure(fault)));
+        }
+        let _in_flight = self.proceed().await;
+        request.check(self.live).await
+    }
+
+    fn warn_of_restarts(&self, sources: &[usize]) {
+        for source in sources.iter().map(|index| &self.live.crew.wiring.sources[*index]) {
+            if source.server().is_some() && self.past.used_sources.contains(&source.name) {
+                let label = source.label();
+                self.live.report.warn(format!(
+                    "{label} was restarted or reconnected for this resume, and has lost any state of its own"
+                ));
+            }
+        }
+    }
+}
+
+impl Backend for InProcess<'_> {
+    fn with_log<T>(&self, read: impl FnOnce(&StepLog) -> T) -> T {
+        read(&self.past.log)
+    }
+
+    fn read(&self, path: &StepPath) -> Option<Record> {
+        let mut record = self.past.whole_record(path)?;
+        self.unmasks.scrub_json(&mut record.request);
+        self.unmasks.scrub_json(&mut record.outcome);
+        Some(record)
+    }
+
+    fn on_read_back<R: Request>(&self, step: Step<'_>, request: &R, outcome: &R::Outcome) -> Result<(), Failure> {
+        lock(&self.unvisited).remove(step.path);
+        request.restore(self.live, outcome);
+        let replayed_call = request.as_model_call().filter(|_| self.is_replay);
+        match replayed_call.and_then(|call| comparison::difference(&self.past, step.path, &call.authored)) {
+            Some((recorded, now)) => Err(diverged(step.scope.task, step.path, &recorded, &now)),
+            None => Ok(()),
+        }
+    }
+
+    fn is_replay(&self) -> bool {
+        self.is_replay
+    }
+
+    fn stores_steps(&self) -> bool {
+        self.recorder.is_some()
+    }
+
+    async fn store(&self, path: &StepPath, record: Record, sampled: Vec<Spending>, prompt: Option<&ModelRequest>) {
+        if let Some(recorder) = self.recorder {
+            let _in_flight = self.hold_open();
+            recorder.step(path, record, sampled, prompt).await;
+        }
+    }
+
+    async fn perform<R: Request>(&self, step: Step<'_>, request: &R) -> Attempt<R::Outcome> {
+        let effect = self.recorder.and_then(|_| request.side_effect(step));
+        if self.past.log.is_asked_for_by_a_record(step.path) {
+            match self.check(request, effect.as_ref()).await {
+                Ok(()) => {}
+                Err(Objection::Outcome(outcome)) => return Attempt::Done(outcome, Vec::new()),
+                Err(Objection::NeedsApproval) => return Attempt::NeedsApproval,
+                Err(Objection::Halt(failure)) => return self.halt(failure).await,
+            }
+        }
+        let in_flight = self.proceed().await;
+        if let Some(recorder) = self.recorder {
+            let source = request.sources().first().map(|index| &self.live.crew.wiring.sources[*index]);
+            match effect {
+                Some(effect) => recorder.sending(effect, source.map_or("", |source| &source.name)).await,
+                // Nothing is paid for until the journal has shown that it can keep this attempt.
+                None if R::KIND.draw().is_some() => recorder.started().await,
+                None => {}
+            }
+            if let Some(failure) = recorder.failure() {
+                drop(in_flight);
+                return self.halt(failure).await;
+            }
+        }
+        self.warn_of_restarts(request.sources());
+        let outcome = request.perform(self.live, step).await;
+        Attempt::Done(outcome, self.live.budget.take_sampled(step.path))
+    }
+
+    async fn before_model(&self, step: Step<'_>, request: &mut ModelRequest) -> Result<(), String> {
+        let _in_flight = self.proceed().await;
+        self.live.run_hook(step, Hook::BeforeModel(request)).await
+    }
+
+    async fn ask(&self, _: Step<'_>, question: &Question) -> Option<Answer> {
+        let in_flight = self.proceed().await;
+        if let Some(answer) = self.live.ask_person(question).await {
+            if let Some(decision) = &answer.decision {
+                self.recorder.into_iter().for_each(|recorder| recorder.decided(decision));
+                self.live.report.question_answered(decision);
+            }
+            return Some(answer);
+        }
+        drop(in_flight);
+        self.recorder.filter(|recorder| recorder.has_journal())?.asked(question);
+        let mut shown = question.clone();
+        scrub_question(&mut shown, &self.live.report.secrets);
+        lock(&self.questions).push(shown);
+        self.live.budget.paused(pending()).await
+    }
+
+    async fn halt<T>(&self, failure: Failure) -> T {
+        self.failure.get_or_init(|| failure);
+        self.live.budget.paused(pending()).await
+    }
+
+    async fn timeout<T>(&self, _: &StepPath, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+        self.live.budget.within(limit, work).await
+    }
+
+    fn is_current(&self, sources: &[usize], revision: u64) -> bool {
+        // Listing again is how the loop hears that a locked server differs from its pins.
+        self.live.toolbox.revision(sources) == revision && self.live.toolbox.check_pins().is_ok()
+    }
+
+    fn meter(&self) -> &Meter {
+        &self.live.budget.meter
+    }
+
+    fn limits(&self) -> Limits {
+        self.live.budget.limits
+    }
+
+    fn now(&self) -> jiff::ZonedDateTime {
+        jiff::ZonedDateTime::now()
+    }
+
+    fn clock(&self) -> Duration {
+        self.time_before.saturating_add(self.began.elapsed())
+    }
+}

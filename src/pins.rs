@@ -1,0 +1,64 @@
+//! A crew's `crew.lock`, and what can be checked against it offline.
+
+use std::path::Path;
+
+use crewcore::base::problem::{Place, Problem};
+use crewcore::base::secrets::Secrets;
+use crewcore::load::{read_text_within, shown};
+use crewcore::plan::{Listing, Offer, Wiring};
+use crewcore::prompts::resource_tools;
+use crewcore::values::lockfile::{FILE_NAME, Lockfile, MAX_BYTES, Pins};
+
+#[derive(Clone, Default)]
+pub(crate) struct Pinning {
+    lockfile: Option<Lockfile>,
+    /// Whether any departure from the file is an error.
+    pub is_locked: bool,
+}
+
+impl Pinning {
+    /// The text that `#[crew]` embedded, else the file in `dir` if there is one.
+    pub fn read(embedded: Option<&str>, dir: Option<&Path>) -> Result<Self, Problem> {
+        let lockfile = match (embedded, dir.map(|dir| dir.join(FILE_NAME)).filter(|path| path.exists())) {
+            (Some(text), _) => Some(Lockfile::parse(&Place::file(FILE_NAME), text)?),
+            (None, Some(path)) => {
+                Some(Lockfile::parse(&Place::file(&shown(&path)), &read_text_within(&path, MAX_BYTES)?)?)
+            }
+            (None, None) => None,
+        };
+        Ok(Self { lockfile, is_locked: false })
+    }
+
+    pub fn of(&self, server: &str) -> Option<&Pins> {
+        self.lockfile.as_ref()?.servers.get(server)
+    }
+
+    /// The servers that have no pins.
+    pub fn check(&self, wiring: &Wiring) -> Vec<Problem> {
+        let servers = wiring.distinct_servers().map(|index| &wiring.sources[index]);
+        let unpinned =
+            servers.filter(|source| (self.is_locked || self.lockfile.is_some()) && self.of(&source.name).is_none());
+        let problem = |source: &crewcore::plan::Source| {
+            let server = source.server().filter(|server| server.endpoint.in_process.is_none())?;
+            let (fault, fix) = (format!("{} is not pinned in {FILE_NAME}", source.label()), "run `crew mcp lock`");
+            Some(if self.is_locked { server.place.error(fault, fix) } else { server.place.warning(fault, fix) })
+        };
+        unpinned.filter_map(problem).collect()
+    }
+
+    /// What a run would warn of in the pinned tools, such as a filter that names one which its server lacks.
+    pub fn offer_warnings(&self, wiring: &Wiring, agent: &str) -> Vec<String> {
+        let listings = wiring.of_agent(agent).iter().filter_map(|index| {
+            let source = &wiring.sources[*index];
+            let ours = resource_tools().into_iter().filter(|_| source.server().is_some_and(|server| server.resources));
+            let pinned = source.server().and(self.of(&source.name))?.tools();
+            Some(Listing {
+                index: *index,
+                source,
+                instructions: None,
+                tools: Ok(pinned.into_iter().chain(ours).collect()),
+            })
+        });
+        Offer::new(listings.collect(), 0, &Secrets::default()).warnings
+    }
+}
