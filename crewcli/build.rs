@@ -26,7 +26,8 @@ fn glibc_version() -> Option<(u32, u32)> {
 fn git_source() -> Option<String> {
     let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR")?);
     let checkout = package.parent()?;
-    let (repository, short_revision) = (checkout.parent()?, checkout.file_name()?.to_str()?);
+    let repository = checkout.parent()?;
+    let short_revision = checkout.file_name()?.to_str()?;
     let checkouts = repository.parent().filter(|folder| folder.ends_with("checkouts"))?;
     let fetched =
         fs::read_to_string(checkouts.with_file_name("db").join(repository.file_name()?).join("FETCH_HEAD")).ok()?;

@@ -178,11 +178,7 @@ impl McpAdapterBuilder {
         let sources: Vec<_> = self.sources.into_iter().map(Arc::new).collect();
         let tools = offer.tools.iter().map(|offered| {
             let tool = connections.tool(offered, sources[offered.source].clone());
-            if offered_by[&offered.own_name] == 1 {
-                tool.rename(connections.secrets.scrub(&offered.own_name))
-            } else {
-                tool
-            }
+            if offered_by[&offered.own_name] == 1 { tool.rename(&offered.own_name) } else { tool }
         });
         let prefixed = offer.tools.iter().map(|tool| tool.definition.name().to_owned()).zip(0..).collect();
         Ok(McpAdapter { tools: Tools(tools.collect()), connections, prefixed, warnings })
@@ -205,7 +201,8 @@ impl McpAdapterBuilder {
             server.connect_timeout =
                 spec.connect_timeout.or(self.connect_timeout).map_or(server.connect_timeout, |limit| limit.0);
             server.call_timeout = spec.call_timeout.or(self.call_timeout).map_or(server.call_timeout, |limit| limit.0);
-            (server.shared, server.required) = (true, true);
+            server.shared = true;
+            server.required = true;
         }
         let connections = Connections {
             hub: Arc::new(Hub::new(Clients::default(), self.audience.browser.clone())),
@@ -224,7 +221,9 @@ impl Connections {
     }
 
     fn tool(self: &Arc<Self>, offered: &OfferedTool, source: Arc<Source>) -> Tool {
-        let (connections, index, name) = (self.clone(), offered.source, offered.own_name.clone());
+        let connections = self.clone();
+        let index = offered.source;
+        let name = offered.own_name.clone();
         let mut tool = Tool::of(offered.definition.clone(), move |arguments, context| {
             connections.clone().call(index, name.clone(), arguments, context).boxed()
         });
@@ -233,7 +232,8 @@ impl Connections {
         tool.is_for = Some(Arc::new(move |name, role| {
             Source::clone(&source).for_agent(name, role).admits(&as_served) == Ok(true)
         }));
-        (tool.max_result_chars, tool.needs_approval) = (offered.max_result_chars, offered.needs_approval);
+        tool.max_result_chars = offered.max_result_chars;
+        tool.needs_approval = offered.needs_approval;
         tool
     }
 
@@ -242,7 +242,8 @@ impl Connections {
             return ToolResult::error("its McpAdapter has been shut down");
         };
         // Each call is like a kickoff of its own, so that a server which was down is tried again.
-        let (report, person) = (self.report(), self.audience.person.clone());
+        let report = self.report();
+        let person = self.audience.person.clone();
         let context = match host_of(&context) {
             Some(_) => context,
             None => CallHost {

@@ -65,8 +65,11 @@ impl Crew {
 
 impl PartialEq for Crew {
     fn eq(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.0.spec, &other.0.spec);
-        ours == theirs && ours.tasks.keys().eq(theirs.tasks.keys())
+        let ours = &self.0.spec;
+        let theirs = &other.0.spec;
+        // Where a schema was read from is no part of the work.
+        *ours == CrewSpec { schema_files: ours.schema_files.clone(), ..theirs.clone() }
+            && ours.tasks.keys().eq(theirs.tasks.keys())
     }
 }
 

@@ -1,3 +1,4 @@
+use crewcore::base::json::{MAX_DEPTH, is_too_deep};
 use crewcore::base::problem::{Place, Problem};
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -21,4 +22,14 @@ pub(crate) fn gather(inputs: impl Serialize) -> Result<Inputs, Problem> {
         Err(error) => return Err(place.error(format!("the inputs cannot be written as JSON: {error}"), fix)),
     };
     gathered.ok_or_else(|| place.error("the inputs have no names", fix))
+}
+
+pub(crate) fn within_limits(inputs: Inputs) -> Result<Inputs, Problem> {
+    match inputs.iter().find(|(_, value)| is_too_deep(value)) {
+        Some((name, _)) => {
+            let fault = format!("the input `{name}` nests more than {MAX_DEPTH} levels deep");
+            Err(Place::default().error(fault, "flatten it, or pass it as text"))
+        }
+        None => Ok(inputs),
+    }
 }

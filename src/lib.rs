@@ -24,6 +24,7 @@ mod kickoff;
 mod live;
 mod macros;
 mod model_settings;
+mod offline_check;
 mod output_file;
 mod pacer;
 mod pinning;

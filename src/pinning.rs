@@ -41,14 +41,18 @@ impl Crew {
     /// If any server cannot be reached, the file stays as it was.
     pub async fn lock_tools(&self) -> Result<LockedTools> {
         crate::blocking::needs_tokio()?;
-        let (crew, sources) = (&*self.0, &self.0.wiring.sources);
+        let crew = &*self.0;
+        let sources = &self.0.wiring.sources;
         let indexes: BTreeSet<_> = crew.wiring.distinct_servers().collect();
-        let mut expander = Expander::new(&crew.folder.environment);
+        let mut expander = Expander::of_crew(&crew.folder.environment, &crew.spec);
         let mut servers = expand_servers(sources, &indexes, &mut expander, &crew.folder);
         let warnings = fail_on_errors(expander.problems)?.iter().map(ToString::to_string).collect();
         let mut pinned = LockedTools { servers: Vec::new(), warnings };
         for (_, server) in &mut servers {
-            (server.pins, server.required, server.offers_resources, server.shared) = (None, true, false, false);
+            server.pins = None;
+            server.required = true;
+            server.offers_resources = false;
+            server.shared = false;
         }
         let report = Arc::new(Report::new(expander.secrets, Vec::new()));
         let toolbox = Toolbox::new(sources, servers, crew.runtime.0.hub.clone(), report.clone());
@@ -64,7 +68,8 @@ impl Crew {
             })?;
             let pins = Pins::of(&tools, instructions.as_deref(), &report.secrets);
             pinned.warnings.extend(hidden_text_warning(&source.label(), &pins.tools()));
-            let changes = crew.folder.pins.of(&server).and_then(|before| before.changes_in(&pins));
+            let changes =
+                crew.folder.pins.of(&server).and_then(|before| before.restored(&report.secrets).changes_in(&pins));
             pinned.servers.push(LockedServer { name: server.clone(), tool_count: tools.len(), changes });
             lockfile.servers.insert(server, pins);
         }

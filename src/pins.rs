@@ -3,10 +3,8 @@
 use std::path::Path;
 
 use crewcore::base::problem::{Place, Problem};
-use crewcore::base::secrets::Secrets;
 use crewcore::load::{read_text_within, shown};
-use crewcore::plan::{Listing, Offer, Wiring};
-use crewcore::prompts::resource_tools;
+use crewcore::plan::Wiring;
 use crewcore::values::lockfile::{FILE_NAME, Lockfile, MAX_BYTES, Pins};
 
 #[derive(Clone, Default)]
@@ -40,25 +38,10 @@ impl Pinning {
             servers.filter(|source| (self.is_locked || self.lockfile.is_some()) && self.of(&source.name).is_none());
         let problem = |source: &crewcore::plan::Source| {
             let server = source.server().filter(|server| server.endpoint.in_process.is_none())?;
-            let (fault, fix) = (format!("{} is not pinned in {FILE_NAME}", source.label()), "run `crew mcp lock`");
+            let fault = format!("{} is not pinned in {FILE_NAME}", source.label());
+            let fix = "run `crew mcp lock`";
             Some(if self.is_locked { server.place.error(fault, fix) } else { server.place.warning(fault, fix) })
         };
         unpinned.filter_map(problem).collect()
-    }
-
-    /// What a run would warn of in the pinned tools, such as a filter that names one which its server lacks.
-    pub fn offer_warnings(&self, wiring: &Wiring, agent: &str) -> Vec<String> {
-        let listings = wiring.of_agent(agent).iter().filter_map(|index| {
-            let source = &wiring.sources[*index];
-            let ours = resource_tools().into_iter().filter(|_| source.server().is_some_and(|server| server.resources));
-            let pinned = source.server().and(self.of(&source.name))?.tools();
-            Some(Listing {
-                index: *index,
-                source,
-                instructions: None,
-                tools: Ok(pinned.into_iter().chain(ours).collect()),
-            })
-        });
-        Offer::new(listings.collect(), 0, &Secrets::default()).warnings
     }
 }

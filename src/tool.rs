@@ -132,7 +132,8 @@ impl Tool {
         &self,
         arguments: A,
     ) -> impl Future<Output = Result<ToolResult>> + Send + 'static + use<A> {
-        let (tool, arguments) = (self.clone(), serde_json::to_value(arguments));
+        let tool = self.clone();
+        let arguments = serde_json::to_value(arguments);
         async move {
             let result = match arguments {
                 Ok(Value::Null) => tool.run(serde_json::json!({}), &RunContext::default()).await,
@@ -152,7 +153,9 @@ impl Tool {
     }
 
     pub(crate) fn into_code(self) -> Code<ToolCode> {
-        let (name, needs, is_for) = (self.name().to_owned(), self.needs.clone(), self.is_for.clone());
+        let name = self.name().to_owned();
+        let needs = self.needs.clone();
+        let is_for = self.is_for.clone();
         let Self { max_result_chars, needs_approval, .. } = self;
         let safe_to_repeat = self.is_safe_to_repeat.then(|| name.clone()).into_iter().collect();
         Code::new(

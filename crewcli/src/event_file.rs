@@ -16,20 +16,10 @@ use crate::exit::Stop;
 use crate::screen;
 
 /// The events that a resume gives again for what it reads back.
+#[rustfmt::skip]
 const REPEATED: [&str; 14] = [
-    "run_started",
-    "planned",
-    "task_started",
-    "compacted",
-    "model_replied",
-    "tool_started",
-    "tool_finished",
-    "source_noted",
-    "answer_drafted",
-    "answer_sent_back",
-    "question_answered",
-    "task_finished",
-    "file_written",
+    "run_started", "planned", "task_started", "compacted", "model_replied", "tool_started", "tool_finished",
+    "source_noted", "answer_drafted", "answer_sent_back", "question_answered", "task_finished", "file_written",
     "warning",
 ];
 

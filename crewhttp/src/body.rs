@@ -89,7 +89,8 @@ pub async fn read_body(response: Response, limit: usize) -> Result<Vec<u8>, Faul
     if response.content_length().is_some_and(|length| length > limit as u64) {
         return Err(Fault::TooLarge(limit));
     }
-    let (mut body, mut chunks) = (Vec::new(), response.bytes_stream());
+    let mut body = Vec::new();
+    let mut chunks = response.bytes_stream();
     while let Some(chunk) = chunks.next().await {
         body.extend_from_slice(&chunk?);
         if body.len() > limit {

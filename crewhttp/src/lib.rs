@@ -4,6 +4,7 @@
 
 mod body;
 mod clients;
+pub mod sse;
 
 pub use body::{Fault, Obstacle, media_type, read_body, reason_in, refusal_reason, retry_after};
 pub use clients::{Clients, Traceparent, USER_AGENT, header_map};

@@ -70,7 +70,7 @@ pub(crate) fn from_environment(
     if provider.format == Format::Ollama && !address.contains("://") {
         address = if address.contains(':') { format!("http://{address}") } else { format!("http://{address}:11434") };
     }
-    expander.secrets.add_url(&address);
+    expander.note_url(&address, &address);
     let url = Url::parse(&address).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
     if url.is_none() {
         let fault = format!("{setting} is `{}`, which is not an http:// or https:// URL", Address::from(address));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
 use crewcore::base::json;
-use crewhttp::{Fault, media_type};
+use crewhttp::{Fault, media_type, sse};
 use reqwest::Response;
 use serde_json::{Value, json};
 
@@ -40,8 +40,7 @@ pub(crate) struct Frames {
     response: Response,
     framing: Framing,
     buffer: BytesMut,
-    /// How much of the buffer is known to hold no line break.
-    searched: usize,
+    lines: sse::Lines,
     received: usize,
     is_at_end: bool,
     pub closure: Closure,
@@ -55,7 +54,15 @@ impl Frames {
             _ => Framing::Unknown,
         };
         let closure = if framing == Framing::Unknown { Closure::Foreign } else { Closure::Unclosed };
-        Self { response, framing, buffer: BytesMut::new(), searched: 0, received: 0, is_at_end: false, closure }
+        Self {
+            response,
+            framing,
+            buffer: BytesMut::new(),
+            lines: sse::Lines::default(),
+            received: 0,
+            is_at_end: false,
+            closure,
+        }
     }
 
     pub async fn next(&mut self) -> Result<Option<Value>, Fault> {
@@ -92,25 +99,23 @@ impl Frames {
         if self.received > MAX_REPLY_BYTES { Err(Fault::TooLarge(MAX_REPLY_BYTES)) } else { Ok(()) }
     }
 
+    /// Each `data` line is a document of its own, and so is a bare line of JSON.
     fn next_line(&mut self) -> Result<Option<Value>, Fault> {
-        while !self.buffer.is_empty() {
-            let end = match memchr::memchr2(b'\n', b'\r', &self.buffer[self.searched..]) {
-                Some(at) => self.searched + at + 1,
-                None if self.is_at_end => self.buffer.len(),
-                None => {
-                    self.searched = self.buffer.len();
-                    break;
-                }
+        if self.is_at_end {
+            self.buffer.extend_from_slice(b"\n");
+        }
+        while let Some(line) = self.lines.next(&mut self.buffer) {
+            let line = String::from_utf8_lossy(&line);
+            let content = match sse::field(&line) {
+                ("data", data) => data.trim(),
+                _ => line.trim(),
             };
-            self.searched = 0;
-            let line = self.buffer.split_to(end);
-            match line.strip_prefix(b"data:").unwrap_or(&line).trim_ascii() {
-                b"[DONE]" => {
-                    self.closure = Closure::Closed;
-                    break;
-                }
-                json if json.starts_with(b"{") => return parse(json).map(Some),
-                _ => {}
+            if content == "[DONE]" {
+                self.closure = Closure::Closed;
+                break;
+            }
+            if content.starts_with('{') {
+                return parse_text(content).map(Some);
             }
         }
         Ok(None)
@@ -149,7 +154,11 @@ fn damaged() -> Fault {
 }
 
 fn parse(frame: &[u8]) -> Result<Value, Fault> {
-    json::parse(&json::without_lone_surrogates(&String::from_utf8_lossy(frame))).map_err(|_| damaged())
+    parse_text(&String::from_utf8_lossy(frame))
+}
+
+fn parse_text(frame: &str) -> Result<Value, Fault> {
+    json::parse(&json::without_lone_surrogates(frame)).map_err(|_| damaged())
 }
 
 /// A body that is one JSON document, or a list of them.

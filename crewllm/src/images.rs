@@ -25,7 +25,9 @@ pub(crate) fn fit(request: &ModelRequest, has_vision: bool) -> Cow<'_, ModelRequ
     if !any(request) {
         return Cow::Borrowed(request);
     }
-    let (mut request, mut count, mut bytes) = (request.clone(), 0, 0);
+    let mut request = request.clone();
+    let mut count = 0;
+    let mut bytes = 0;
     for message in request.messages.iter_mut().rev() {
         let Message::Tool(tool) = message else { continue };
         let images = tool.result.images().to_vec();
@@ -33,7 +35,8 @@ pub(crate) fn fit(request: &ModelRequest, has_vision: bool) -> Cow<'_, ModelRequ
             has_vision && MEDIA_TYPES.contains(&image.media_type()) && image.base64().len() <= MAX_IMAGE_BYTES
         });
         let kept = usable.take_while(|image| {
-            (count, bytes) = (count + 1, bytes + image.base64().len());
+            count = count + 1;
+            bytes = bytes + image.base64().len();
             count <= MAX_IMAGES && bytes <= MAX_TOTAL_BYTES
         });
         tool.result = kept.fold(std::mem::take(&mut tool.result).without_images(), ToolResult::with_image);

@@ -21,7 +21,8 @@ struct Arguments {
 
 pub(crate) fn expand(settings: Settings, function: ItemFn) -> TokenStream {
     let crewkit = crewkit();
-    let (visibility, name) = (function.vis.clone(), function.sig.ident.clone());
+    let visibility = function.vis.clone();
+    let name = function.sig.ident.clone();
     let is_outer =
         |attribute: &&Attribute| ["doc", "cfg", "deprecated"].iter().any(|kept| attribute.path().is_ident(kept));
     let outer: Vec<_> = function.attrs.iter().filter(is_outer).cloned().collect();
@@ -39,7 +40,8 @@ pub(crate) fn expand(settings: Settings, function: ItemFn) -> TokenStream {
 
 fn body(settings: &Settings, mut function: ItemFn) -> Result<TokenStream> {
     settings.check("tool", &["name", "description", "safe_to_repeat"])?;
-    let (crewkit, ident) = (crewkit(), function.sig.ident.clone());
+    let crewkit = crewkit();
+    let ident = function.sig.ident.clone();
     if function.sig.generics.type_params().next().is_some() {
         return Err(Error::new_spanned(&function.sig.generics, "a tool cannot be generic\n  fix: name its types"));
     }
@@ -118,7 +120,8 @@ impl Arguments {
                 let is_for_field = |attribute: &mut Attribute| {
                     ["doc", "serde", "schemars"].iter().any(|name| attribute.path().is_ident(name))
                 };
-                let (name, attributes) = (&pattern.ident, argument.attrs.extract_if(.., is_for_field));
+                let name = &pattern.ident;
+                let attributes = argument.attrs.extract_if(.., is_for_field);
                 self.fields.push(match borrow {
                     Some(_) => quote!(#(#attributes)* #name: <#owned as ::std::borrow::ToOwned>::Owned),
                     None => quote!(#(#attributes)* #name: #owned),

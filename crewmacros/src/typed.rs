@@ -9,7 +9,8 @@ use crate::settings::Settings;
 
 pub(crate) fn expand(settings: Settings, item: DeriveInput) -> TokenStream {
     let fault = settings.check("typed", &[]).err().map(Error::into_compile_error);
-    let (crewkit, readable) = (crewkit(), readable());
+    let crewkit = crewkit();
+    let readable = readable();
     quote! {
         #fault
         #[derive(#crewkit::serde::Serialize)]
@@ -21,7 +22,8 @@ pub(crate) fn expand(settings: Settings, item: DeriveInput) -> TokenStream {
 /// The attributes that give a type a schema, and let it be read from JSON.
 pub(crate) fn readable() -> TokenStream {
     let crewkit = crewkit();
-    let (serde, schemars) = (format!("{crewkit}::serde"), format!("{crewkit}::schemars"));
+    let serde = format!("{crewkit}::serde");
+    let schemars = format!("{crewkit}::schemars");
     quote! {
         #[derive(#crewkit::serde::Deserialize, #crewkit::schemars::JsonSchema)]
         #[serde(crate = #serde)]

@@ -46,8 +46,14 @@ impl Adapter {
         let new_link = || {
             let connection =
                 if server.shared { self.hub.shared(&server) } else { Arc::new(Connection::new(&server, &self.hub)) };
-            let (down, violation, turn) = Default::default();
-            Arc::new(Link { connection, down, violation, turn, is_shared: server.shared })
+
+            Arc::new(Link {
+                connection,
+                down: Default::default(),
+                violation: Default::default(),
+                turn: Default::default(),
+                is_shared: server.shared,
+            })
         };
         let link = lock(&self.links).entry(server.key()).or_insert_with(new_link).clone();
         ServerTools::new(server, link, self.hub.clone(), self.report.clone())

@@ -14,8 +14,8 @@ use crate::Hub;
 use crate::auth::Auth;
 use crate::handshake::Handshake;
 use crate::inbox::Inbox;
+use crate::request_error::RequestError;
 use crate::session::Session;
-use crate::trouble::Trouble;
 
 const MAX_RESTARTS: usize = 3;
 const RESTART_WINDOW: Duration = Duration::from_secs(60);
@@ -35,7 +35,7 @@ struct State {
     session: Option<Arc<Session>>,
     restarts: Vec<Instant>,
     /// When the last attempt to connect failed, and why.
-    failure: Option<(Instant, Trouble)>,
+    failure: Option<(Instant, RequestError)>,
     is_closed: bool,
 }
 
@@ -53,13 +53,13 @@ impl Connection {
     }
 
     /// The live session. Callers that arrive together share one attempt to start it.
-    pub async fn session(&self, server: &Server, hub: &Hub, report: &Report) -> Result<Arc<Session>, Trouble> {
+    pub async fn session(&self, server: &Server, hub: &Hub, report: &Report) -> Result<Arc<Session>, RequestError> {
         let arrived = Instant::now();
         let mut state = self.state.lock().await;
         match (&state.session, &state.failure) {
             _ if state.is_closed => return Err("it has been shut down".to_owned().into()),
             (Some(session), _) if session.is_live() => return Ok(session.clone()),
-            (_, Some((at, trouble))) if *at > arrived => return Err(trouble.clone()),
+            (_, Some((at, error))) if *at > arrived => return Err(error.clone()),
             _ => {}
         }
         let is_a_restart = state.session.is_some();
@@ -76,7 +76,7 @@ impl Connection {
         let handshake =
             Handshake { server, hub, inbox: &self.inbox, auth: self.auth.as_ref(), secrets: &report.secrets };
         let session = handshake.connect().instrument(tracing::info_span!("connect", server = server.name)).await;
-        let session = session.inspect_err(|trouble| state.failure = Some((Instant::now(), trouble.clone())))?;
+        let session = session.inspect_err(|error| state.failure = Some((Instant::now(), error.clone())))?;
         report.server_connected(&server.name, session.transport, session.version.to_string(), arrived.elapsed());
         lock(&self.instructions).clone_from(&session.instructions);
         if is_a_restart {
@@ -112,11 +112,12 @@ impl Connection {
         session: &Session,
         server: &Server,
         started: Instant,
-    ) -> Result<Arc<[ToolDefinition]>, Trouble> {
+    ) -> Result<Arc<[ToolDefinition]>, RequestError> {
         if let Some(tools) = self.known_tools() {
             return Ok(tools);
         }
-        let (revision, limit) = (self.revision(), server.connect_timeout);
+        let revision = self.revision();
+        let limit = server.connect_timeout;
         let listed = tokio::time::timeout(limit.saturating_sub(started.elapsed()), session.list_tools(server)).await;
         let tools =
             listed.map_err(|_| format!("it did not list its tools within {limit:?}; raise `connect_timeout`"))??;

@@ -15,10 +15,10 @@ use tokio::time::{Instant, timeout};
 use crate::auth::Auth;
 use crate::inbox::Inbox;
 use crate::process::Process;
+use crate::request_error::RequestError;
 use crate::responder::Responder;
 use crate::session::{Client, Session};
 use crate::transport::{Remote, RemoteError, Sse, Stdio, streamable_http};
-use crate::trouble::Trouble;
 use crate::{Hub, ToolServer};
 
 /// Before revision 2026-07-28 a server asks for roots after the handshake, and does not say when it has taken them in.
@@ -33,7 +33,7 @@ pub(crate) struct Handshake<'a> {
 }
 
 impl Handshake<'_> {
-    pub async fn connect(&self) -> Result<Session, Trouble> {
+    pub async fn connect(&self) -> Result<Session, RequestError> {
         let session = match &self.server.target {
             Target::Process(process) => self.start(process).await?,
             Target::InProcess(_, tools) => {
@@ -66,7 +66,7 @@ impl Handshake<'_> {
                     |_| Err(self.too_slow().into()),
                     |outcome| outcome.map_err(|refusal| self.explain(refusal)),
                 );
-                reached.map_err(|trouble| trouble.reworded(|reason| format!("{}: {reason}", target.shown.0)))?
+                reached.map_err(|error| error.reworded(|reason| format!("{}: {reason}", target.shown.0)))?
             }
         };
         if !self.server.terms.roots.is_empty() && session.version.has_initialize() {
@@ -96,8 +96,9 @@ impl Handshake<'_> {
         }
     }
 
-    async fn start(&self, target: &server::Process) -> Result<Session, Trouble> {
-        let (started, limit) = (Instant::now(), self.server.connect_timeout);
+    async fn start(&self, target: &server::Process) -> Result<Session, RequestError> {
+        let started = Instant::now();
+        let limit = self.server.connect_timeout;
         let mut first_refusal = None;
         for mode in self.modes() {
             let (process, pipes) = Process::spawn(target, self.secrets)?;
@@ -165,7 +166,7 @@ impl Handshake<'_> {
         transport: impl rmcp::transport::Transport<RoleClient> + 'static,
         mode: &ClientLifecycleMode,
     ) -> Result<Client, Refusal> {
-        let responder = Responder { terms: self.server.terms.clone(), switchboard: self.inbox.switchboard.clone() };
+        let responder = Responder { terms: self.server.terms.clone(), router: self.inbox.router.clone() };
         responder.serve_with_lifecycle(transport, mode.clone()).await.map_err(|error| match error {
             ClientInitializeError::JsonRpcError(error) => Refusal::Declined(error.message.into_owned()),
             ClientInitializeError::TransportError { error, .. } => {
@@ -180,8 +181,8 @@ impl Handshake<'_> {
         })
     }
 
-    fn explain(&self, refusal: Refusal) -> Trouble {
-        Trouble::Other(match refusal {
+    fn explain(&self, refusal: Refusal) -> RequestError {
+        RequestError::Other(match refusal {
             Refusal::Declined(reason) => {
                 format!("it refused the handshake: {}{}", excerpt(&self.secrets.scrub(&reason), 600), self.pin_hint())
             }
@@ -194,7 +195,8 @@ impl Handshake<'_> {
     }
 
     fn too_slow(&self) -> String {
-        let (limit, hint) = (self.server.connect_timeout, self.pin_hint());
+        let limit = self.server.connect_timeout;
+        let hint = self.pin_hint();
         format!("it did not answer within {limit:?}; check that it is an MCP server, or raise `connect_timeout`{hint}")
     }
 

@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use crate::switchboard::Switchboard;
+use crate::router::Router;
 
 /// Marks the error that stands in for a reply that never came or could not be read.
 pub(crate) const LOST_REPLY: ErrorCode = ErrorCode(-31999);
@@ -26,7 +26,7 @@ const MAX_ID_BYTES: usize = 256;
 
 #[derive(Clone, Default)]
 pub(crate) struct Inbox {
-    pub switchboard: Switchboard,
+    pub router: Router,
     /// OAuth tokens, which unlike a run's other secrets are not known when it starts.
     pub tokens: Arc<Mutex<Secrets>>,
     revision: Arc<AtomicU64>,
@@ -36,7 +36,7 @@ pub(crate) struct Inbox {
 
 impl Inbox {
     pub fn new(is_shared: bool) -> Self {
-        Self { switchboard: Switchboard::new(is_shared), ..Self::default() }
+        Self { router: Router::new(is_shared), ..Self::default() }
     }
 
     pub fn revision(&self) -> u64 {
@@ -68,8 +68,8 @@ impl Inbox {
             (Some(notice), None) => {
                 match notice {
                     "notifications/tools/list_changed" => self.note_change(),
-                    "notifications/progress" => self.switchboard.progress(&message["params"]),
-                    "notifications/message" => self.switchboard.log(&message["params"]),
+                    "notifications/progress" => self.router.progress(&message["params"]),
+                    "notifications/message" => self.router.log(&message["params"]),
                     _ => {}
                 }
                 return None;
@@ -88,7 +88,8 @@ impl Inbox {
         let mut window = lock(&self.requests);
         window.take_if(|(began, ..)| began.elapsed() > Duration::from_secs(1));
         let (_, count, bytes) = window.get_or_insert((Instant::now(), 0, 0));
-        (*count, *bytes) = (count.saturating_add(1), bytes.saturating_add(size));
+        *count = count.saturating_add(1);
+        *bytes = bytes.saturating_add(size);
         *count <= MAX_REQUESTS_A_SECOND
             && *bytes <= MAX_REQUEST_BYTES_A_SECOND
             && id.as_str().is_none_or(|id| id.len() <= MAX_ID_BYTES)

@@ -5,7 +5,7 @@
 //! From the outside in: a [`Hub`] lives as long as a runtime, and an [`Adapter`] as long as a kickoff. The adapter
 //! keeps one connection for each server. A connection starts a session when one is needed, and again if it ends. A
 //! session is rmcp's client on one of our transports. What a server sends in the middle of a request goes through the
-//! switchboard to whoever made that request.
+//! router to whoever made that request.
 
 mod adapter;
 mod asks;
@@ -18,13 +18,13 @@ mod hub;
 mod inbox;
 mod lists;
 mod process;
+mod request_error;
 mod responder;
+mod router;
 mod serve;
 mod server_tools;
 mod session;
-mod switchboard;
 mod transport;
-mod trouble;
 
 pub use adapter::Adapter;
 pub use auth::{Browser, sign_in, sign_out};

@@ -10,12 +10,12 @@ use rmcp::{ErrorData, RoleClient, Service};
 use tokio::sync::oneshot;
 
 use crate::asks;
-use crate::switchboard::{Incoming, Switchboard};
+use crate::router::{Incoming, Router};
 
 #[derive(Clone)]
 pub(crate) struct Responder {
     pub terms: Terms,
-    pub switchboard: Switchboard,
+    pub router: Router,
 }
 
 impl Service<RoleClient> for Responder {
@@ -25,11 +25,12 @@ impl Service<RoleClient> for Responder {
         context: RequestContext<RoleClient>,
     ) -> Result<ClientResult, ErrorData> {
         let mut request = serde_json::to_value(request).unwrap_or_default();
-        let (method, params) = (request["method"].as_str().unwrap_or_default().to_owned(), request["params"].take());
+        let method = request["method"].as_str().unwrap_or_default().to_owned();
+        let params = request["params"].take();
         let (reply, replied) = oneshot::channel();
         let needs_a_run = !["ping", "roots/list"].contains(&method.as_str());
         let ask = Incoming::Ask { method, params, reply };
-        let answer = match if needs_a_run { self.switchboard.pass(ask) } else { Some(ask) } {
+        let answer = match if needs_a_run { self.router.pass(ask) } else { Some(ask) } {
             Some(Incoming::Ask { method, params, .. }) => {
                 asks::answer(&method, &params, ("", &self.terms), &RunContext::default()).await
             }

@@ -21,8 +21,8 @@ use tracing::Instrument;
 use crate::adapter::Link;
 use crate::deadline::Deadline;
 use crate::hub::CachedList;
+use crate::request_error::RequestError;
 use crate::session::Session;
-use crate::trouble::Trouble;
 use crate::{Hub, content};
 
 /// Once for a token, and once more for a wider one.
@@ -60,8 +60,7 @@ impl ServerTools {
                 self.request(&session, "prompts/get", params, context).await.map(|result| content::prompt(&result))
             }
         };
-        Ok(read
-            .unwrap_or_else(|trouble| ToolResult::error(format!("the MCP server `{name}` did not give it: {trouble}"))))
+        Ok(read.unwrap_or_else(|error| ToolResult::error(format!("the MCP server `{name}` did not give it: {error}"))))
     }
 
     /// The session and, if `wants_tools`, the tools that may be used. A failure is remembered.
@@ -69,7 +68,8 @@ impl ServerTools {
         &self,
         wants_tools: impl Fn(&Session) -> bool + Sync,
     ) -> Result<(Arc<Session>, Option<Tools>), String> {
-        let (Self { server, hub, report, .. }, connection) = (self, &self.link.connection);
+        let Self { server, hub, report, .. } = self;
+        let connection = &self.link.connection;
         let _turn = self.link.turn.lock().await;
         if let Some(reason) = self.link.down.get() {
             return Err(reason.clone());
@@ -83,22 +83,22 @@ impl ServerTools {
         };
         match self.signed_in(attempt).await {
             Ok((session, tools)) => Ok((session, tools.map(|tools| self.without_changed(tools)))),
-            Err(trouble) => Err(self.link.down.get_or_init(|| trouble.to_string()).clone()),
+            Err(error) => Err(self.link.down.get_or_init(|| error.to_string()).clone()),
         }
     }
 
     /// Makes an attempt again after signing in, if that is what it lacked and there is someone to do it.
-    async fn signed_in<T, F: Future<Output = Result<T, Trouble>>>(
+    async fn signed_in<T, F: Future<Output = Result<T, RequestError>>>(
         &self,
         attempt: impl Fn() -> F,
-    ) -> Result<T, Trouble> {
+    ) -> Result<T, RequestError> {
         let Some((auth, browser)) = self.link.connection.auth.as_ref().zip(self.hub.browser.as_ref()) else {
             return attempt().await;
         };
         for _ in 0..MAX_SIGN_INS {
             let sign_ins_before = auth.sign_ins();
             match attempt().await {
-                Err(Trouble::Unauthorized { reason, challenge }) if auth.is_a_persons() => {
+                Err(RequestError::Unauthorized { reason, challenge }) if auth.is_a_persons() => {
                     let signed_in = Box::pin(auth.sign_in(&challenge, sign_ins_before, browser)).await;
                     signed_in.map_err(|fault| format!("{reason}\n  signing in failed: {fault}"))?;
                 }
@@ -114,7 +114,7 @@ impl ServerTools {
         method: &str,
         params: Value,
         context: &RunContext,
-    ) -> Result<Value, Trouble> {
+    ) -> Result<Value, RequestError> {
         let server = &self.server;
         let mut params = params.as_object().cloned().unwrap_or_default();
         let cap = server.max_call_timeout.unwrap_or(server.call_timeout.saturating_mul(DEFAULT_CAP));
@@ -129,17 +129,22 @@ impl ServerTools {
         match &outcome {
             Ok(result) if result["isError"] == true => spans::fail(&span, "tool_error"),
             Ok(_) => {}
-            Err(Trouble::Answered(error)) => spans::fail(&span, &error.code.0.to_string()),
+            Err(RequestError::Answered(error)) => spans::fail(&span, &error.code.0.to_string()),
             Err(_) => spans::fail(&span, "connection_error"),
         }
         outcome
     }
 
-    async fn read_resource(&self, session: &Session, uri: Value, context: &RunContext) -> Result<ToolResult, Trouble> {
+    async fn read_resource(
+        &self,
+        session: &Session,
+        uri: Value,
+        context: &RunContext,
+    ) -> Result<ToolResult, RequestError> {
         Ok(content::resource(&self.request(session, "resources/read", json!({ "uri": uri }), context).await?))
     }
 
-    async fn list_resources(&self, session: &Session) -> Result<ToolResult, Trouble> {
+    async fn list_resources(&self, session: &Session) -> Result<ToolResult, RequestError> {
         let limit = self.server.call_timeout;
         let listed = self.signed_in(|| async {
             let listed = tokio::time::timeout(limit, session.list_resources(&self.server)).await;
@@ -184,7 +189,8 @@ impl ServerTools {
 
     /// The list, from wherever it can be had without connecting if that is allowed.
     async fn own_tools(&self) -> Result<Vec<ToolDefinition>, String> {
-        let (server, connection) = (&self.server, &self.link.connection);
+        let server = &self.server;
+        let connection = &self.link.connection;
         if self.link.down.get().is_none() {
             let cached =
                 || self.hub.cached_list(server).filter(|_| server.cache_tools_list && connection.revision() == 0);
@@ -222,9 +228,9 @@ impl ServerTools {
             _ => (self.request(&session, "tools/call", json!({ "name": name, "arguments": arguments }), context).await)
                 .map(content::tool_result),
         };
-        outcome.or_else(|trouble| match trouble {
-            Trouble::Answered(error) => Ok(content::refusal(&error)),
-            trouble => Err(format!("the call to `{name}` on the MCP server `{}` failed: {trouble}", server.name)),
+        outcome.or_else(|error| match error {
+            RequestError::Answered(error) => Ok(content::refusal(&error)),
+            error => Err(format!("the call to `{name}` on the MCP server `{}` failed: {error}", server.name)),
         })
     }
 }

@@ -22,11 +22,11 @@ use crate::asks;
 use crate::deadline::Deadline;
 use crate::inbox::LOST_REPLY;
 use crate::process::Process;
+use crate::request_error::RequestError;
 use crate::responder::Responder;
+use crate::router::Incoming;
 use crate::serve::DEPTH_KEY;
-use crate::switchboard::Incoming;
 use crate::transport::RemoteError;
-use crate::trouble::Trouble;
 
 /// How long a server has to take note that its session is over.
 const FAREWELL: Duration = Duration::from_secs(1);
@@ -87,9 +87,9 @@ impl Session {
         mut params: Map<String, Value>,
         (server, context): (&Server, &RunContext),
         deadline: Deadline,
-    ) -> Result<Value, Trouble> {
+    ) -> Result<Value, RequestError> {
         let client = self.client()?;
-        let line = client.service().switchboard.open(context.run_id(), host_of(context).is_some());
+        let line = client.service().router.open(context.run_id(), host_of(context).is_some());
         let mut errand = Errand { server, context, deadline, line, asks: 0 };
         let wants_logs = !self.version.has_initialize() && host_of(context).is_some();
         let log_level = wants_logs.then(|| ("io.modelcontextprotocol/logLevel".to_owned(), json!("info")));
@@ -122,12 +122,12 @@ impl Session {
         method: &str,
         params: &Map<String, Value>,
         errand: &mut Errand<'_>,
-    ) -> Result<Value, Trouble> {
+    ) -> Result<Value, RequestError> {
         // Not rmcp's own methods, whose caches would answer for a server that is gone.
         let request = ClientRequest::CustomRequest(CustomRequest::new(method, Some(params.clone().into())));
         let mut handle = match client.send_cancellable_request(request, PeerRequestOptions::no_options()).await {
             Ok(handle) => handle,
-            Err(error) => return Err(self.trouble(method, error).await),
+            Err(error) => return Err(self.error(method, error).await),
         };
         let mut pending = Pending { peer: client.peer(), id: Some(handle.id.clone()) };
         let token = serde_json::to_value(&handle.progress_token).unwrap_or_default();
@@ -150,11 +150,11 @@ impl Session {
         match outcome {
             Ok(ServerResult::CustomResult(result)) => Ok(result.0),
             Ok(result) => Ok(serde_json::to_value(result).unwrap_or_default()),
-            Err(error) => Err(self.trouble(method, error).await),
+            Err(error) => Err(self.error(method, error).await),
         }
     }
 
-    async fn trouble(&self, method: &str, error: ServiceError) -> Trouble {
+    async fn error(&self, method: &str, error: ServiceError) -> RequestError {
         let is_gone = matches!(error, ServiceError::TransportClosed | ServiceError::TransportSend(_));
         if let Some(process) = self.process.as_ref().filter(|_| is_gone)
             && let Some(ending) = process.ending().await
@@ -162,7 +162,7 @@ impl Session {
             return self.unknown_outcome(method, &ending);
         }
         let reason = match error {
-            ServiceError::McpError(error) if error.code != LOST_REPLY => return Trouble::Answered(error),
+            ServiceError::McpError(error) if error.code != LOST_REPLY => return RequestError::Answered(error),
             ServiceError::McpError(error) => error.message.into_owned(),
             ServiceError::TransportSend(error) => match RemoteError::inside(&error) {
                 Some(error) if error.is_a_refusal() => return error.into(),
@@ -175,7 +175,7 @@ impl Session {
         self.unknown_outcome(method, &reason)
     }
 
-    fn unknown_outcome(&self, method: &str, reason: &str) -> Trouble {
+    fn unknown_outcome(&self, method: &str, reason: &str) -> RequestError {
         let last_words = self.process.as_ref().map(Process::last_words).unwrap_or_default();
         match method {
             "tools/call" => format!("{reason}; {OUTCOME_UNKNOWN}{last_words}").into(),

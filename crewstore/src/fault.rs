@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use crewcore::base::text::too_many_files;
 use rusqlite::ErrorCode;
 
 use crate::database::{BUSY_TIMEOUT, VERSION};
@@ -56,7 +57,7 @@ impl Fault {
                 Some(ErrorCode::DiskFull) => ("cannot grow, because the disk is full".to_owned(), NO_ROOM),
                 _ => (format!("cannot be used: {error}"), NO_ROOM),
             },
-            Self::System(error) => (format!("cannot be used: {error}"), NO_ROOM),
+            Self::System(error) => (format!("cannot be used: {error}"), too_many_files(error).unwrap_or(NO_ROOM)),
         };
         format!("the journal {} {cause}\n  fix: {fix}", file.display())
     }

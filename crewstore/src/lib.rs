@@ -38,7 +38,8 @@ impl Store {
     }
 
     pub async fn claim(&self, run: &str) -> Result<Box<dyn RunLog>, StoreError> {
-        let (folder, run) = (self.folder.clone(), run.to_owned());
+        let folder = self.folder.clone();
+        let run = run.to_owned();
         let store = self.clone();
         self.with(move |database| {
             let claim = Claim::take(&folder, &run)?;
@@ -111,7 +112,8 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Database) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let (mut slot, file) = (self.database.clone().lock_owned().await, self.file());
+        let mut slot = self.database.clone().lock_owned().await;
+        let file = self.file();
         let outcome = tokio::task::spawn_blocking(move || match &mut *slot {
             Some(database) => work(database),
             None => work(slot.insert(Database::open(&file)?)),
@@ -135,7 +137,8 @@ impl RunLog for Log {
     }
 
     async fn append(&mut self, entries: Vec<String>, sync: bool) -> Result<(), BoxError> {
-        let (run, first) = (self.run.clone(), self.next);
+        let run = self.run.clone();
+        let first = self.next;
         self.next = self.store.with(move |database| database.append(&run, first, &entries, sync)).await?;
         Ok(())
     }

@@ -55,7 +55,8 @@ impl Hosts {
         let unmasks = self.crew.secrets().unmasks(&input.nonce);
         let inputs = unmasks.scrub_inputs(input.inputs);
         unrestored(&inputs.clone().into(), &input.nonce).map_or(Ok(()), Err)?;
-        let ((opened_sender, opened), (deliveries, inbox)) = (oneshot::channel(), mpsc::unbounded_channel());
+        let (opened_sender, opened) = oneshot::channel();
+        let (deliveries, inbox) = mpsc::unbounded_channel();
         let session = Session {
             run_id: run_id.clone(),
             inputs,

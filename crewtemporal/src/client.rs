@@ -92,7 +92,8 @@ impl Client {
         if let Some(bytes) = Some(wire::size(&input)).filter(|bytes| *bytes > MAX_PAYLOAD_BYTES) {
             return Err(Error::TooLarge(Box::new(too_large("the run's input", bytes))));
         }
-        let (crew, mut memo) = (input.identity.crew.clone(), MemoValues::new());
+        let crew = input.identity.crew.clone();
+        let mut memo = MemoValues::new();
         memo.insert("crew", crew.clone());
         memo.insert("labels", input.labels.clone());
         let options =

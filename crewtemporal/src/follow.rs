@@ -38,7 +38,9 @@ impl<'a> Follower<'a> {
 
     /// Passes on events until the run ends, or pauses.
     pub async fn until_it_stops(&mut self) -> Result<Ending, Error> {
-        let (client, run_id, report) = (self.client, self.run_id, self.report);
+        let client = self.client;
+        let run_id = self.run_id;
+        let report = self.report;
         let ended = async {
             loop {
                 match client.ending(run_id).await {
@@ -93,7 +95,8 @@ impl<'a> Follower<'a> {
                 continue;
             }
             self.hear.iter().for_each(|hear| progress.events.iter().for_each(hear));
-            (self.execution, self.next) = (Some(progress.execution), progress.next);
+            self.execution = Some(progress.execution);
+            self.next = progress.next;
             match (progress.has_more, &wanted) {
                 (true, _) => {}
                 (false, Some(_)) => (wanted, self.execution, self.next) = (None, None, 0),

@@ -138,7 +138,8 @@ struct StepRunner<'a, H> {
 impl<H: HostedRun> StepRunner<'_, H> {
     /// The events since the last reply, as far as they fit. Warnings come before a server's chatter.
     fn news(&self) -> Vec<Event> {
-        let (mut events, mut room) = (std::mem::take(&mut *lock(&self.events)), MAX_EVENT_BYTES);
+        let mut events = std::mem::take(&mut *lock(&self.events));
+        let mut room = MAX_EVENT_BYTES;
         events.sort_by_key(|event| matches!(event, Event::ServerLog { .. }));
         events.retain(|event| room.checked_sub(wire::size(event)).map(|left| room = left).is_some());
         events

@@ -24,8 +24,13 @@ const OTHER_SLOTS: usize = 100;
 pub async fn work(client: Client, crew: Arc<dyn WorkerCrew>, stop: impl Future) -> Result<(), Error> {
     let shared_queue = client.queue_of(&crew.identity().crew);
     let queue = format!("{shared_queue}@{}", uuid::Uuid::new_v4());
-    let (sessions, tasks) = Default::default();
-    let hosts = Arc::new(Hosts { crew: crew.clone(), client: client.clone(), queue: queue.clone(), sessions, tasks });
+    let hosts = Arc::new(Hosts {
+        crew: crew.clone(),
+        client: client.clone(),
+        queue: queue.clone(),
+        sessions: Default::default(),
+        tasks: Default::default(),
+    });
     let options = |queue: String| {
         let tuner = TunerHolder::builder()
             .activity_task_slot_supplier(FixedSizeSlotSupplier::new(STEP_SLOTS))

@@ -179,7 +179,8 @@ async fn execute(
     input: &RunInput,
     masks: &Secrets,
 ) -> Option<Ending> {
-    let (report, spec) = (ctx.state(|run| run.report.clone()), crew.spec());
+    let report = ctx.state(|run| run.report.clone());
+    let spec = crew.spec();
     report.start(ctx.workflow_id().to_owned(), spec.name(), spec.tasks.keys().cloned().collect());
     ctx.state(|run| run.checkpoint.state.warnings.clone()).into_iter().for_each(|warning| report.warn(warning));
     for decision in ctx.state(|run| run.checkpoint.log.state.decisions.clone()) {
@@ -195,7 +196,9 @@ async fn execute(
     let plan = opened.and_then(|opened| {
         let mut plan = Plan::new(spec, crew.wiring(), &opened.inputs).map_err(|error| error.to_string())?;
         plan.set_context_windows(&opened.windows);
-        Ok(Plan { limits: opened.limits, has_hooks: opened.has_hooks, ..plan })
+        plan.limits = opened.limits;
+        plan.has_hooks = opened.has_hooks;
+        Ok(plan)
     });
     let plan = match plan {
         Ok(plan) => plan,
@@ -229,7 +232,8 @@ async fn execute(
 fn fitted(ending: Ending, masks: &Secrets) -> Ending {
     let mut value = serde_json::json!(ending);
     masks.scrub_json(&mut value);
-    let (bytes, ending) = (wire::size(&value), serde_json::from_value(value).unwrap_or(ending));
+    let bytes = wire::size(&value);
+    let ending = serde_json::from_value(value).unwrap_or(ending);
     let Ending::Ran { output: whole, failure } = &ending else { return ending };
     if bytes <= MAX_PAYLOAD_BYTES {
         return ending;
@@ -239,10 +243,13 @@ fn fitted(ending: Ending, masks: &Secrets) -> Ending {
     let fits = |_: &Failure| 3 * wire::size(&whole.questions) < MAX_PAYLOAD_BYTES - wire::PAGE_BYTES;
     let pause = failure.clone().filter(|_| whole.status == Status::Paused).filter(fits);
     if pause.is_some() {
-        (output.status, output.questions) = (Status::Paused, whole.questions.clone());
+        output.status = Status::Paused;
+        output.questions = whole.questions.clone();
     }
     let failure = pause.unwrap_or_else(|| too_large("the run's output", bytes));
-    (output.run_id, output.usage, output.error) = (whole.run_id.clone(), whole.usage, Some(failure.to_string()));
+    output.run_id = whole.run_id.clone();
+    output.usage = whole.usage;
+    output.error = Some(failure.to_string());
     output.tasks = wire::page(whole.tasks.iter().rev().filter(|task| wire::size(task) < wire::PAGE_BYTES).cloned());
     output.tasks.reverse();
     Ending::Ran { output, failure: Some(failure) }

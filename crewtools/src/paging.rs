@@ -13,7 +13,8 @@ pub(crate) fn part(text: &str, start: usize, length: usize) -> Result<String, St
     if start > 0 && start >= total {
         return Err(format!("There is nothing more: the text has only {total} characters."));
     }
-    let (shown, end) = (head(&text[head(text, start).len()..], length), start.saturating_add(length));
+    let shown = head(&text[head(text, start).len()..], length);
+    let end = start.saturating_add(length);
     Ok(match end < total {
         true => {
             format!("{shown}\n\n[Cut at character {end} of {total}. To read on, call again with start_index {end}.]")

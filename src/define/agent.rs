@@ -28,8 +28,9 @@ impl Agent {
     /// An agent named after its role. All three texts may hold `{placeholders}`.
     #[track_caller]
     pub fn new(role: impl Into<String>, goal: impl Into<String>, backstory: impl Into<String>) -> Self {
-        let (role, goal, backstory) =
-            (Located::here(role.into()), Located::here(goal.into()), Located::here(backstory.into()));
+        let role = Located::here(role.into());
+        let goal = Located::here(goal.into());
+        let backstory = Located::here(backstory.into());
         let name = slug(&role);
         Self {
             name,

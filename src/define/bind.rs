@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crewcore::base::problem::{Located, Place, Problem};
 use crewcore::base::text::suggest;
+use crewcore::base::typos::is_misspelling;
 use crewcore::load;
 use crewcore::plan::short_name;
 use crewcore::spec::{
@@ -48,6 +49,9 @@ impl Registry {
                 bind_function(&mut guardrail.value, &self.guardrails);
                 problems.extend(self.unknown_guardrail(guardrail));
             }
+            if let Some(OutputSpec::Reference(path)) = task.output_json.as_deref() {
+                spec.schema_files.push(path.clone());
+            }
             task.output_json = task.output_json.take().and_then(|output| self.bind_output(output, folder, problems));
         }
         problems.extend(spec.drop_hosted_servers());
@@ -74,8 +78,10 @@ impl Registry {
 
     /// A guardrail that is spelt like a function's name is no rule in plain language.
     fn unknown_guardrail(&self, guardrail: &Located<Guardrail>) -> Option<Problem> {
-        let (name, known) = (&guardrail.name, self.guardrails.iter().map(|code| code.name.as_str()));
-        let is_a_name = name.contains('_') && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let name = &guardrail.name;
+        let known = self.guardrails.iter().map(|code| code.name.as_str());
+        let is_an_identifier = name.contains('_') && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let is_a_name = is_an_identifier || known.clone().any(|function| is_misspelling(name, function));
         (is_a_name && guardrail.value.value.is_none() && !self.is_lenient).then(|| {
             let fix = suggest(
                 name,
@@ -185,7 +191,8 @@ pub(super) fn replace_server(spec: &mut CrewSpec, name: &str, replacement: &Loca
                 let is_admitted = server.tool_filter.lists.admits(&tool);
                 server.tool_filter.lists.allowed_tool_names = Some(is_admitted.then_some(tool).into_iter().collect());
             }
-            (server.endpoint, server.transport) = (replacement.endpoint.clone(), replacement.transport);
+            server.endpoint = replacement.endpoint.clone();
+            server.transport = replacement.transport;
             server.name = Some(own_name.clone());
         }
         names.insert(own_name);

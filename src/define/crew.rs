@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::bind::Registry;
-use super::{Agent, Faults, Llm, McpServer, Task};
+use super::{Agent, Faults, Llm, McpServer, Task, strings};
 use crate::crew::Definition;
 use crate::folder::Folder;
 use crate::pins::Pinning;
@@ -213,6 +213,18 @@ impl CrewBuilder {
         self
     }
 
+    /// Names of variables, headers and the like whose values are secrets, even if they read as plain words.
+    pub fn secrets(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.spec.secrets.extend(strings(names));
+        self
+    }
+
+    /// Names of variables, headers and the like whose values are no secrets, even if they look like keys.
+    pub fn not_secret(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.spec.not_secret.extend(strings(names));
+        self
+    }
+
     /// Who answers the questions of a run. With nobody, they are declined.
     pub fn person(mut self, person: impl Person + 'static) -> Self {
         self.person = Some(Arc::new(person));
@@ -279,7 +291,8 @@ impl CrewBuilder {
         }
         self.adjust_servers();
         let pins = self.pins();
-        let (mut spec, mut problems) = (self.spec, self.faults.0);
+        let mut spec = self.spec;
+        let mut problems = self.faults.0;
         let runtime = self.runtime.unwrap_or_default();
         let folder = Folder { own_program: self.own_program, pins, ..Folder::open(self.dir.as_deref(), &mut problems) };
         let contexts = spec.tasks.values().flat_map(|task| task.context.iter().flatten());
@@ -315,13 +328,22 @@ impl CrewBuilder {
         })))
     }
 
-    /// Leaves out the models, the tasks and the code, so that only servers and built-in tools can be at fault.
-    pub(crate) fn servers_only(mut self) -> Self {
-        let CrewSpec { mcp_servers, mcp_config, agents, is_from_crewai, place, .. } = self.spec;
-        self.spec = CrewSpec { mcp_servers, mcp_config, agents, is_from_crewai, place, ..CrewSpec::default() };
+    /// Leaves out the models, the tasks and the code, so that only servers and any built-in tools can be at fault.
+    pub(crate) fn servers_only(mut self, keeps_builtins: bool) -> Self {
+        let CrewSpec { mcp_servers, mcp_config, agents, secrets, not_secret, is_from_crewai, place, .. } = self.spec;
+        self.spec = CrewSpec {
+            mcp_servers,
+            mcp_config,
+            agents,
+            secrets,
+            not_secret,
+            is_from_crewai,
+            place,
+            ..CrewSpec::default()
+        };
         for agent in self.spec.agents.values_mut() {
             agent.value.llm = None;
-            agent.value.tools.retain(|tool| Builtin::NAMES.contains(&tool.code.name.as_str()));
+            agent.value.tools.retain(|tool| keeps_builtins && Builtin::NAMES.contains(&tool.code.name.as_str()));
         }
         self.may_be_idle = true;
         self

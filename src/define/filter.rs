@@ -90,7 +90,8 @@ impl Rule {
             Self::Block(names) => lists.blocked_tool_names.extend_from_slice(names),
             Self::Allow(names) if lists.allowed_tool_names.is_none() => lists.allowed_tool_names = Some(names.clone()),
             Self::Allow(names) => {
-                let (name, names) = (format!("allow {names:?}"), names.clone());
+                let name = format!("allow {names:?}");
+                let names = names.clone();
                 let admits =
                     move |_: &FilterContext, tool: &ToolDefinition| NameLists::any_matches(&names, tool.name());
                 return Some(Code::new(name, Arc::new(admits) as Arc<FilterFn>));

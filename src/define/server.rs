@@ -122,6 +122,18 @@ macro_rules! server_kind {
                 self
             }
 
+            /// Names of variables, headers and the like whose values are secrets, even if they read as plain words.
+            pub fn secrets(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+                self.spec.secrets.extend(strings(names));
+                self
+            }
+
+            /// Names of variables, headers and the like whose values are no secrets, even if they look like keys.
+            pub fn not_secret(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+                self.spec.not_secret.extend(strings(names));
+                self
+            }
+
             /// Whether agents that have its tools are shown the server's own instructions. Default: true.
             pub fn instructions(mut self, show: bool) -> Self {
                 self.spec.instructions = Some(show);

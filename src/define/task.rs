@@ -29,7 +29,8 @@ impl Task {
     /// A task named after its first words. Both texts may hold `{placeholders}`.
     #[track_caller]
     pub fn new(description: impl Into<String>, expected_output: impl Into<String>) -> Self {
-        let (description, expected_output) = (Located::here(description.into()), Located::here(expected_output.into()));
+        let description = Located::here(description.into());
+        let expected_output = Located::here(expected_output.into());
         let name = slug(&description);
         Self {
             name,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use crewcore::base::problem::{Located, Place, Problem, as_warning, fail_on_errors};
+use crewcore::base::problem::{Located, Place, Problem, all_for_command_line, as_warning, fail_on_errors};
 use crewcore::base::text::{likely, suggest};
 use crewcore::plan::server::Server;
 use crewcore::plan::{Source, Wiring, input_names};
@@ -55,7 +55,10 @@ pub fn misspelt_inputs(crew: &Crew, inputs: &Inputs) -> Vec<String> {
 }
 
 pub fn as_output(error: &Error) -> CrewOutput {
-    error.to_output()
+    match error {
+        Error::Config(error) => Error::Config(all_for_command_line(error)).to_output(),
+        other => other.to_output(),
+    }
 }
 
 /// One kickoff for each of `lines`, laid over `common`, until `stop` completes. An error is a run that fails at once.
@@ -65,7 +68,8 @@ pub fn batch(
     mut lines: impl Iterator<Item = Result<Inputs, Problem>> + Send + 'static,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> Batch {
-    let (crew, (sender, mut receiver)) = (crew.clone(), tokio::sync::mpsc::channel(LINES_AHEAD));
+    let crew = crew.clone();
+    let (sender, mut receiver) = tokio::sync::mpsc::channel(LINES_AHEAD);
     // A pipe may keep its reader waiting, and the runs in flight must not wait with it.
     tokio::task::spawn_blocking(move || lines.all(|line| sender.blocking_send(line).is_ok()));
     let lines = futures::stream::poll_fn(move |context| receiver.poll_recv(context)).take_until(stop);
@@ -80,7 +84,8 @@ pub fn laid_over(common: &Inputs, line: Inputs) -> Inputs {
 pub fn with_model_flag(mut builder: CrewBuilder, model: &str) -> CrewBuilder {
     let spec = &mut builder.spec;
     spec.agents.values_mut().for_each(|agent| agent.value.llm = None);
-    (spec.manager_llm, spec.planning_llm) = (None, None);
+    spec.manager_llm = None;
+    spec.planning_llm = None;
     spec.llm = Some(Located { value: LlmSpec::named(model), place: Place::file("--model") });
     builder
 }
@@ -90,14 +95,14 @@ pub fn unmet_needs(crew: &Crew) -> Vec<Problem> {
     fail_on_errors(expand_all(&crew.0).problems.into_iter().map(as_warning).collect()).unwrap_or_default()
 }
 
-/// What `crew.lock` shows to be wrong with the agents' filters. Nothing is contacted.
+/// What is wrong with the agents' filters and guards, as far as their tools are known. Nothing is contacted.
 pub fn offer_warnings(crew: &Crew) -> BTreeSet<String> {
-    crew.0.spec.agents.keys().flat_map(|agent| crew.0.folder.pins.offer_warnings(&crew.0.wiring, agent)).collect()
+    crew.0.offline_warnings(&expand_all(&crew.0).secrets)
 }
 
 /// The project at `path`, whose lockfile is about to be written.
 pub fn for_pinning(path: &Path) -> Result<Crew> {
-    let mut builder = open(path).servers_only();
+    let mut builder = open(path).servers_only(false);
     builder.will_pin = true;
     builder.build()
 }
@@ -107,7 +112,8 @@ pub async fn sign_in(
     mut adapter: McpAdapterBuilder,
     show: impl Fn(&crate::SignIn) + Send + Sync + 'static,
 ) -> Result<()> {
-    let (connections, browser) = (adapter.prepare()?.0, Arc::new(show) as crewmcp::Browser);
+    let connections = adapter.prepare()?.0;
+    let browser = Arc::new(show) as crewmcp::Browser;
     let report = connections.report();
     for server in connections.servers.values() {
         let outcome = crewmcp::sign_in(server, &report, &browser).await;
@@ -127,9 +133,9 @@ fn unavailable(server: &Server, reason: &str) -> Error {
     Error::ServerUnavailable { server: server.name.clone(), reason: reason.to_owned() }
 }
 
-/// The project at `path` for the sake of its servers, whatever its models and tasks are like.
-pub fn for_servers(path: &Path) -> Result<Crew> {
-    open(path).servers_only().build()
+/// The project at `path` for the sake of its servers and built-in tools, whatever its models and tasks are like.
+pub fn for_listing(path: &Path) -> Result<Crew> {
+    open(path).servers_only(true).build()
 }
 
 /// An adapter for the server at a URL, or for the one of the project's with that name.
@@ -139,16 +145,18 @@ pub fn adapter_for(server: &str, path: &Path) -> Result<McpAdapterBuilder> {
         adapter.sources.push(Source::new(ServerSpec::at_url(server), &Place::default()));
         return Ok(adapter.dir(path));
     }
-    let crew = for_servers(path)?;
-    (adapter.own_program, adapter.pins) = (crew.0.folder.own_program.clone(), crew.0.folder.pins.clone());
+    let crew = open(path).servers_only(false).build()?;
+    adapter.own_program = crew.0.folder.own_program.clone();
+    adapter.pins = crew.0.folder.pins.clone();
     let servers = || crew.0.wiring.sources.iter().filter(|source| source.server().is_some());
     let Some(declared) = servers().find(|source| source.name == server).and_then(Source::server) else {
         let names: BTreeSet<_> = servers().map(|source| source.name.as_str()).collect();
         let fix = suggest(server, names, "give a URL");
         return Err(Place::default().error(format!("the project has no MCP server named `{server}`"), fix).into());
     };
-    adapter
-        .sources
-        .push(Source::new(ServerSpec { name: Some(server.to_owned()), ..declared.value.clone() }, &declared.place));
+    let mut spec = ServerSpec { name: Some(server.to_owned()), ..declared.value.clone() };
+    spec.secrets.extend_from_slice(&crew.0.spec.secrets);
+    spec.not_secret.extend_from_slice(&crew.0.spec.not_secret);
+    adapter.sources.push(Source::new(spec, &declared.place));
     Ok(adapter.dir(&crew.0.folder.path))
 }

@@ -78,7 +78,8 @@ impl KeptBatch {
     ) -> Result<Self> {
         let nonce = new_nonce();
         let masked = expand_all(&crew.0).secrets.marked(&nonce).scrub_inputs(inputs.clone());
-        let (crew, time) = (crew.name().to_owned(), Some(jiff::Timestamp::now()));
+        let crew = crew.name().to_owned();
+        let time = Some(jiff::Timestamp::now());
         let start = Start { version: VERSION, crew, time, nonce, inputs: masked, options, labels, ..Start::default() };
         Self::claim(journal, new_run_id(), start, inputs).await
     }
@@ -103,7 +104,8 @@ impl KeptBatch {
 /// Makes `kickoff` the run with this number in a batch. With `resume`, it goes on if it has begun.
 pub fn in_batch(kickoff: Kickoff, batch: &str, number: usize, resume: Option<Resume>) -> Kickoff {
     kickoff.with(|settings| {
-        let (run_id, line) = (format!("{batch}-{number}"), line_digest(settings.inputs.as_ref().ok()));
+        let run_id = format!("{batch}-{number}");
+        let line = line_digest(settings.inputs.as_ref().ok());
         settings.options.extend([("batch".to_owned(), json!(batch)), ("line".to_owned(), json!(line))]);
         settings.origin = match resume {
             Some(mut resume) => {

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use crewcore::lock;
 use crewcore::plan::expand::Expander;
-use crewcore::plan::hidden_text_warning;
+use crewcore::plan::{AgentGuards, hidden_text_warning};
 use crewcore::run::join_in_order;
 use crewcore::values::report::Report;
 use serde::Serialize;
@@ -58,7 +58,7 @@ pub struct AgentTools {
 pub async fn survey(crew: &Crew) -> Survey {
     let crew = &*crew.0;
     let sources = &crew.wiring.sources;
-    let mut expander = Expander::new(&crew.folder.environment);
+    let mut expander = Expander::of_crew(&crew.folder.environment, &crew.spec);
     let mut servers = expand_servers(sources, &(0..sources.len()).collect(), &mut expander, &crew.folder);
     // Neither a pinned nor a cached list may stand in for the server.
     servers.iter_mut().for_each(|(_, server)| server.required = true);
@@ -76,13 +76,14 @@ pub async fn survey(crew: &Crew) -> Survey {
         if let Event::ServerConnected { server, transport, protocol_version, .. } = event
             && let Some(state) = servers.iter_mut().find(|state| state.name == *server)
         {
-            (state.transport, state.protocol_version) = (Some(transport.clone()), Some(protocol_version.clone()));
+            state.transport = Some(transport.clone());
+            state.protocol_version = Some(protocol_version.clone());
         }
     }
     let mut agents = Vec::new();
     for (name, agent) in &crew.spec.agents {
         let offer = toolbox.offer(crew.wiring.of_agent(name)).await;
-        let idle_guards = offer.idle_guards(name, &agent.require_approval);
+        let idle_guards = AgentGuards { agent: name, names: &agent.require_approval }.warnings(&offer);
         offer.warnings.iter().chain(&idle_guards).for_each(|warning| report.warn(warning));
         let tools = offer.tools.iter().map(|tool| tool.definition.name().to_owned()).collect();
         agents.push(AgentTools { name: name.clone(), role: agent.role.trim().to_owned(), tools });
@@ -95,7 +96,7 @@ async fn state_of(toolbox: &Toolbox<'_>, index: usize, report: &Report) -> Serve
     let started = Instant::now();
     let listing = toolbox.list(index).await;
     let scrub = |text: &str| report.secrets.scrub(text).into_owned();
-    let tools: Vec<_> = listing.tools.iter().flatten().map(|tool| scrub(tool.name())).collect();
+    let tools: Vec<_> = listing.tools.iter().flatten().map(|tool| tool.name().to_owned()).collect();
     listing
         .tools
         .iter()

@@ -22,7 +22,8 @@ pub(crate) fn difference(past: &History, path: &StepPath, now: &Authored) -> Opt
     let is_comparable = |label: &String, others: &Parts| !label.starts_with(label::HOOK) || others.contains_key(label);
     recorded.retain(|label, _| is_comparable(label, &now));
     now.retain(|label, _| is_comparable(label, &recorded));
-    let (recorded, now) = (lines(&recorded), lines(&now));
+    let recorded = lines(&recorded);
+    let now = lines(&now);
     (!texts::matches(&recorded, &now)).then_some((recorded, now))
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crewcore::base::problem::{Place, Problem};
+use crewcore::base::problem::{Place, Problem, with_flag_fix};
 use crewcore::base::text::{digest, quoted};
 use crewcore::plan::{Plan, PlannedTask, Wiring};
 use crewcore::spec::{Code, CrewSpec};
@@ -76,7 +76,10 @@ pub(super) fn mismatches(past: &History, now: &Fingerprints, spec: &CrewSpec) ->
         let fault =
             format!("the task `{name}` has changed since the run began it, in its {}{added}", changed.join(" and "));
         let fix = format!("undo the change, or do the task again with `crew resume --from {name}`");
-        (!changed.is_empty()).then(|| task.place.error(fault, fix))
+        let problem = task
+            .place
+            .error(fault, format!("undo the change, or do the task again with `Resume::from_task({name:?})`"));
+        (!changed.is_empty()).then(|| with_flag_fix(problem, fix))
     };
     begun.filter_map(mismatch).collect()
 }

@@ -42,7 +42,7 @@ pub(super) fn parts(setup: &str, conversation: &str, authored: &Authored) -> (Pa
         })
     };
     // A hook that rewrote the request may have moved any of our words.
-    let comparable = authored.parts.iter().filter(|_| !authored.is_rewritten);
+    let comparable = authored.parts().filter(|_| !authored.is_rewritten);
     comparable
         .filter_map(|(label, now)| Some(((label.clone(), recorded_part(label, now)?), (label.clone(), now.clone()))))
         .unzip()

@@ -34,7 +34,8 @@ pub(super) struct Writer {
 
 impl Writer {
     pub fn start(claim: Claim) -> Self {
-        let ((writes, queue), fault) = (mpsc::unbounded_channel(), Arc::<OnceLock<_>>::default());
+        let (writes, queue) = mpsc::unbounded_channel();
+        let fault = Arc::<OnceLock<_>>::default();
         tokio::spawn(write_all(claim, queue, fault.clone()));
         Self { writes, fault }
     }

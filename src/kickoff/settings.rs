@@ -43,7 +43,7 @@ impl KickoffSettings {
             listeners: crew.runtime().0.settings.listeners.clone(),
             crew,
             origin: Origin::New(new_run_id()),
-            inputs,
+            inputs: inputs.and_then(crate::inputs::within_limits),
             labels: Labels::new(),
             llm: None,
             states: States::default(),

@@ -69,7 +69,9 @@ impl Budget {
             let pauses = lock(&self.pauses);
             pauses.before + pauses.since.map(|since| since.elapsed()).unwrap_or_default()
         };
-        let (began, paused_before, mut work) = (Instant::now(), paused(), std::pin::pin!(work));
+        let began = Instant::now();
+        let paused_before = paused();
+        let mut work = std::pin::pin!(work);
         let mut left = limit;
         while !left.is_zero() {
             if let Ok(outcome) = tokio::time::timeout(left.max(RECHECK.min(limit)), &mut work).await {

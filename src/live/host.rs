@@ -61,7 +61,8 @@ impl Host for CallHost {
 
     async fn sample(&self, mut request: ModelRequest) -> Result<(String, ModelReply), String> {
         let model = self.model.as_ref().ok_or("there is no model outside an agent's tool call")?;
-        let (context, secrets) = (&self.context, &self.report.secrets);
+        let context = &self.context;
+        let secrets = &self.report.secrets;
         secrets.scrub_in_place(&mut request.system);
         for message in &mut request.messages {
             match message {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crewcore::base::panics::catch_panic_now;
-use crewcore::base::problem::Located;
+use crewcore::base::problem::{Located, with_flag_fix};
 use crewcore::plan::expand::Expander;
 use crewcore::spec::{AgentSpec, LlmSpec, Price};
 use crewcore::values::model::{Model, ModelError, ModelErrorKind};
@@ -77,9 +77,9 @@ impl Models {
         let mut models = BTreeMap::new();
         for (name, agent) in agents {
             let Some(llm) = overriding.cloned().or_else(|| llm_of(crew, agent)) else {
-                let fix =
-                    "set `llm` for it or for the crew, set MODEL (such as MODEL=openai/gpt-6-luna), or pass --model";
-                expander.problems.push(agent.place.error(format!("the agent `{name}` has no model"), fix));
+                let fix = "set `llm` for it or for the crew, or set MODEL (such as MODEL=openai/gpt-6-luna)";
+                let problem = agent.place.error(format!("the agent `{name}` has no model"), fix);
+                expander.problems.push(with_flag_fix(problem, format!("{fix}, or pass --model")));
                 continue;
             };
             let chain = llm.chain().into_iter().filter_map(|spec| {
@@ -94,7 +94,8 @@ impl Models {
                 }
                 Some(model)
             });
-            let (pacer, rates) = (crew.pacer.clone(), Rates::of(&crew.spec, name));
+            let pacer = crew.pacer.clone();
+            let rates = Rates::of(&crew.spec, name);
             models.insert(
                 name.clone(),
                 Arc::new(ModelChain { models: chain.collect(), current: AtomicUsize::new(0), pacer, rates }),
@@ -159,7 +160,8 @@ fn resolve(llm: &Located<LlmSpec>, crew: &Definition, expander: &mut Expander<'_
 }
 
 fn settings(name: &str, llm: &Located<LlmSpec>, expander: &mut Expander<'_>) -> Option<ModelSettings> {
-    let (place, problems_before) = (&llm.place, expander.problems.len());
+    let place = &llm.place;
+    let problems_before = expander.problems.len();
     let settings = ModelSettings {
         model: name.to_owned(),
         base_url: llm.base_url.as_ref().and_then(|address| expander.url(address, place)).map(String::from),

@@ -32,15 +32,22 @@ impl<'a> Resources<'a> {
     pub fn resolve(crew: &'a Definition, llm: Option<&Located<LlmSpec>>, states: &States, is_replay: bool) -> Self {
         let used = used_sources(crew);
         let states = states.over(&crew.states);
-        let mut expander = Expander::new(&crew.folder.environment);
+        let mut expander = Expander::of_crew(&crew.folder.environment, &crew.spec);
         let servers = expand_servers(&crew.wiring.sources, &used, &mut expander, &crew.folder);
         let speakers = crew.spec.team().into_iter().filter(|_| !is_replay);
         let models = Models::resolve(crew, llm, speakers, &mut expander);
+        expander.warn_of_unmet_secrets();
         let Expander { mut problems, secrets, .. } = expander;
         for source in used.iter().map(|index| &crew.wiring.sources[*index]) {
             if let (Origin::Code(tool), Some(code)) = (&source.origin, source.code()) {
                 problems.extend(missing_state(&source.name, code, &tool.place, &states));
             }
+        }
+        if crew.folder.pins.is_locked {
+            let doubts = crew.offline_warnings(&secrets).into_iter();
+            problems.extend(doubts.map(|doubt| {
+                crew.spec.place.error(doubt, "correct it; a locked crew allows no doubt about its tools")
+            }));
         }
         problems.retain(|_| !is_replay);
         Self { crew, servers, models, states, secrets, problems }
@@ -50,7 +57,8 @@ impl<'a> Resources<'a> {
         let plan = Plan::new(&self.crew.spec, &self.crew.wiring, inputs);
         self.problems.extend(plan.as_ref().err().into_iter().flat_map(ConfigError::problems).cloned());
         self.problems = fail_on_errors(std::mem::take(&mut self.problems))?;
-        let mut plan = Plan { has_hooks: !self.crew.hooks.is_empty(), ..plan? };
+        let mut plan = plan?;
+        plan.has_hooks = !self.crew.hooks.is_empty();
         for agent in &mut plan.agents {
             let models = self.models.of_agent(&agent.name).into_iter().flat_map(|chain| &chain.models);
             agent.context_window = models.filter_map(|model| model.context_window).min();
@@ -87,8 +95,9 @@ fn used_sources(Definition { spec, wiring, .. }: &Definition) -> BTreeSet<usize>
 
 /// Expands every server and model of a crew, to learn all its secrets and all that is missing.
 pub(crate) fn expand_all(crew: &Definition) -> Expander<'_> {
-    let mut expander = Expander::new(&crew.folder.environment);
+    let mut expander = Expander::of_crew(&crew.folder.environment, &crew.spec);
     expand_servers(&crew.wiring.sources, &(0..crew.wiring.sources.len()).collect(), &mut expander, &crew.folder);
     Models::resolve(crew, None, crew.spec.team().into_iter(), &mut expander);
+    expander.warn_of_unmet_secrets();
     expander
 }

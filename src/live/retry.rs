@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use crewcore::base::json::is_too_deep;
 use crewcore::base::panics::catch_panic;
 use crewcore::base::thinking::without_thinking;
 use crewcore::lock;
@@ -135,6 +136,11 @@ async fn attempt(model: &ResolvedModel, call: &Call<'_>, report: &Report) -> Res
         spoken.text.clear();
     } else if !reply.text.is_empty() {
         *lock(&model.has_thought_unmarked) = Some(spoken.was_unmarked);
+    }
+    // As text, arguments that nest too deeply can be stored and sent, and the loop then refuses them.
+    for call in reply.tool_calls.iter_mut().filter(|call| is_too_deep(&call.arguments)) {
+        call.arguments = call.arguments.to_string().into();
+        reply.provider_data = None;
     }
     reply.text = spoken.text;
     report.secrets.scrub_in_place(&mut reply.text);

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crewcore::base::panics::catch_panic_now;
-use crewcore::plan::Offer;
+use crewcore::base::secrets::stand_in_within;
+use crewcore::plan::{AgentGuards, Offer};
 use crewcore::prompts;
 use crewcore::spec::Material;
 use crewcore::step::requests::{CallTool, ToolOutcome, WriteOutput};
@@ -56,8 +57,11 @@ impl LiveRun<'_> {
 }
 
 impl Live for LiveRun<'_> {
-    async fn list_tools(&self, _: Step<'_>, sources: &[usize]) -> Result<Offer, Failure> {
-        let offer = self.toolbox.offer(sources).await;
+    async fn list_tools(&self, step: Step<'_>, sources: &[usize]) -> Result<Offer, Failure> {
+        let mut offer = self.toolbox.offer(sources).await;
+        if let Some(agent) = self.crew.spec.agents.get(step.scope.agent) {
+            AgentGuards { agent: step.scope.agent, names: &agent.require_approval }.apply(&mut offer);
+        }
         self.toolbox.check_pins().map(|()| offer)
     }
 
@@ -116,6 +120,12 @@ impl Live for LiveRun<'_> {
 
     async fn write_output(&self, request: &WriteOutput<'_>) -> Result<(), String> {
         let path = self.crew.folder.path.join(&request.path);
+        if let Some(stand_in) = stand_in_within(&request.text) {
+            self.report.warn(format!(
+                "{} is written with {stand_in} where a secret stood; if the value is no secret, name it under `not_secret`",
+                request.path.display()
+            ));
+        }
         let text = request.text.to_string();
         let create_directory = request.create_directory;
         let written = tokio::task::spawn_blocking(move || output_file::replace(&path, &text, create_directory)).await;

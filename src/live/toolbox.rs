@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use crewcore::base::json::is_too_deep;
 use crewcore::base::panics::catch_panic;
 use crewcore::base::problem::{Place, Problem};
+use crewcore::base::secrets::stand_in_within;
 use crewcore::plan::expand::Expander;
 use crewcore::plan::server::{Server, Target};
 use crewcore::plan::{Connector, Listing, Offer, Source};
@@ -49,7 +51,8 @@ pub(crate) fn expand_servers(
             process.command = program.display().to_string();
         }
         if !matches!(server.target, Target::InProcess(..)) {
-            (server.pins, server.locked) = (folder.pins.of(&server.name).cloned(), folder.pins.is_locked);
+            server.pins = folder.pins.of(&server.name).cloned();
+            server.locked = folder.pins.is_locked;
         }
         Some((*index, server))
     };
@@ -66,7 +69,10 @@ pub(crate) fn missing_state(tool: &str, code: &ToolCode, place: &Place, states: 
 }
 
 impl<'a> Toolbox<'a> {
-    pub fn new(sources: &'a [Source], servers: Vec<(usize, Server)>, hub: Arc<Hub>, report: Arc<Report>) -> Self {
+    pub fn new(sources: &'a [Source], mut servers: Vec<(usize, Server)>, hub: Arc<Hub>, report: Arc<Report>) -> Self {
+        for (_, server) in &mut servers {
+            server.pins = server.pins.as_ref().map(|pins| pins.restored(&report.secrets));
+        }
         let adapter = Adapter::new(hub, report.clone());
         let in_code =
             sources.iter().enumerate().filter_map(|(index, source)| Some((index, source.code()?.toolset.clone())));
@@ -126,6 +132,12 @@ impl<'a> Toolbox<'a> {
         let Some(toolset) = self.toolsets.get(&request.source) else {
             return ToolResult::error(format!("{} is not connected", source.label())).into();
         };
+        if let Some(stand_in) = stand_in_within(&request.arguments.to_string()) {
+            self.report.warn(format!(
+                "the call to `{}` carries {stand_in} where a secret stood, and may write that into your data; if the value is no secret, name it under `not_secret`",
+                request.name
+            ));
+        }
         let started = Instant::now();
         let mut result = catch_panic(toolset.call(tool, request.arguments.clone().into_owned(), context))
             .await
@@ -134,6 +146,10 @@ impl<'a> Toolbox<'a> {
                 self.report.warn(&fault);
                 ToolResult::error(fault)
             });
+        if result.json().is_some_and(is_too_deep) {
+            let text = result.text().to_owned();
+            result = result.with_text(text);
+        }
         scrub_result(&mut result, &self.report.secrets);
         spans::tool_returned(&request.arguments, &result, &self.report.secrets);
         self.remember(request, &result);

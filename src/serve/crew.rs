@@ -56,7 +56,8 @@ impl CrewTool {
     }
 
     async fn run(&self, inputs: Value, context: &RunContext) -> Result<ToolResult, String> {
-        let (name, known) = (self.name(), self.definition.parameters()["properties"].as_object());
+        let name = self.name();
+        let known = self.definition.parameters()["properties"].as_object();
         let known = || known.into_iter().flatten().map(|(input, _)| input.as_str());
         let mut inputs = inputs.as_object().cloned().unwrap_or_default();
         inputs.retain(|_, value| !value.is_null());
@@ -106,7 +107,8 @@ impl Toolset for CrewTool {
 
 /// Counts in tasks. Each step within one comes a little closer to the next whole number, since there may be any number.
 fn reporter(progress: Progress, spec: &CrewSpec) -> impl Fn(&Event) + Send + Sync + use<> {
-    let (total, tally) = (spec.tasks.len() as f64, Mutex::new((0.0, 0.0)));
+    let total = spec.tasks.len() as f64;
+    let tally = Mutex::new((0.0, 0.0));
     move |event| {
         let (tasks, steps) = &mut *lock(&tally);
         *steps += 1.0;
@@ -116,7 +118,8 @@ fn reporter(progress: Progress, spec: &CrewSpec) -> impl Fn(&Event) + Send + Syn
             Event::ToolStarted { task, name, .. } | Event::ToolFinished { task, name, .. } => format!("{task}: {name}"),
             Event::ToolProgress { task, message, .. } => format!("{task}: {}", message.as_deref().unwrap_or("at work")),
             Event::TaskFinished { output, .. } if split_item_name(&output.name).is_none() => {
-                (*tasks, *steps) = (*tasks + 1.0, 0.0);
+                *tasks = *tasks + 1.0;
+                *steps = 0.0;
                 format!("{}: done", output.name)
             }
             _ => return *steps -= 1.0,

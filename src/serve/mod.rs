@@ -147,7 +147,8 @@ impl ToolServer {
             }
             _ => {}
         }
-        let (token, has_crews) = (self.token.as_ref().map(|token| token.expose().to_owned()), !self.crews.is_empty());
+        let token = self.token.as_ref().map(|token| token.expose().to_owned());
+        let has_crews = !self.crews.is_empty();
         let server = self.assemble().await?;
         let unbound = |error| serving(format!("cannot listen on {address}: {error}; choose another port"));
         let listener = TcpListener::bind(address).await.map_err(unbound)?;
@@ -156,10 +157,12 @@ impl ToolServer {
 
     async fn assemble(mut self) -> Result<crewmcp::ToolServer> {
         crate::blocking::needs_tokio()?;
-        let (mut problems, mut union) = (Vec::new(), Union::default());
+        let mut problems = Vec::new();
+        let mut union = Union::default();
         let Located { value: runs, place } = self.concurrency;
         problems.extend((runs == 0).then(|| place.error("`concurrency` cannot be 0", "raise it, or leave it unset")));
-        let (slots, mut output_schemas) = (Arc::new(Slots::new(runs)), BTreeMap::new());
+        let slots = Arc::new(Slots::new(runs));
+        let mut output_schemas = BTreeMap::new();
         for Located { value: crew, place } in self.crews {
             let tool = CrewTool::new(crew, slots.clone());
             output_schemas.insert(tool.name().to_owned(), crew::output_schema());

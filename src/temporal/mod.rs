@@ -84,7 +84,8 @@ impl Temporal {
         let client = self.0.clone();
         let crew = Arc::new(WorkerCrew::new(crew));
         // Workflows are not `Send`, so they get a thread. It also stops if this future is dropped.
-        let ((_alive, dropped), executor) = (tokio::sync::oneshot::channel::<()>(), tokio::runtime::Handle::current());
+        let (_alive, dropped) = tokio::sync::oneshot::channel::<()>();
+        let executor = tokio::runtime::Handle::current();
         let working = move || {
             executor.block_on(crewtemporal::work(client, crew, futures::future::select(Box::pin(stop), dropped)))
         };

@@ -45,8 +45,8 @@ impl TestServer {
 
     /// Serves a tool that takes any arguments and always returns `text`.
     pub fn answers(self, tool: impl Into<String>, text: impl Into<String>) -> Self {
-        let (definition, result) =
-            (ToolDefinition::new(tool, "", json!({ "type": "object" })), ToolResult::success(text));
+        let definition = ToolDefinition::new(tool, "", json!({ "type": "object" }));
+        let result = ToolResult::success(text);
         self.tool(Tool::of(definition, move |_, _| std::future::ready(result.clone()).boxed()))
     }
 

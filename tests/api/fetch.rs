@@ -55,7 +55,7 @@ async fn loopback_is_refused_by_default_however_it_is_spelt() {
     let (site, fetch) = (site([]), Fetch::new(&FetchSpec::default()).unwrap());
 
     for host in ["127.0.0.1", "localhost", "2130706433", "0x7f.1", "[::ffff:127.0.0.1]"] {
-        assert_has(call(&fetch, json!({ "url": site.origin.replace("127.0.0.1", host) })).await, &["--allow-private"]);
+        assert_has(call(&fetch, json!({ "url": site.origin.replace("127.0.0.1", host) })).await, &["allow_private"]);
     }
 
     assert!(site.requests().is_empty());
@@ -70,7 +70,7 @@ async fn the_address_rule_holds_at_every_redirect_and_for_robots_txt() {
         let fetch =
             Fetch::with_rule(&FetchSpec::default(), move |address| allowed == format!("http://{address}")).unwrap();
 
-        assert_has(call(&fetch, json!({ "url": outer.origin })).await, &["--allow-private"]);
+        assert_has(call(&fetch, json!({ "url": outer.origin })).await, &["allow_private"]);
     }
     assert!(inner.requests().is_empty());
 }
@@ -81,7 +81,7 @@ async fn robots_txt_holds_at_every_redirect_for_the_agent_that_it_names() {
     let far = site([("/robots.txt", rules), ("/secret", page("text/plain", "Hidden"))]);
     let url = json!({ "url": site([("/", redirect(&format!("{}/secret", far.origin)))]).origin });
 
-    assert_has(call(&private(FetchSpec::default()), url.clone()).await, &["robots.txt", "--ignore-robots-txt"]);
+    assert_has(call(&private(FetchSpec::default()), url.clone()).await, &["robots.txt", "ignore_robots_txt"]);
     assert_eq!(targets(&far), ["/robots.txt"]);
     assert_has(
         call(&private(FetchSpec { ignore_robots_txt: true, ..FetchSpec::default() }), url.clone()).await,
@@ -146,4 +146,98 @@ async fn size_depth_time_and_redirects_are_bounded() {
     let hasty =
         private(FetchSpec { timeout: Some(Seconds(std::time::Duration::from_millis(200))), ..FetchSpec::default() });
     assert_has(call(&hasty, json!({ "url": site([("/", Reply::hang())]).origin })).await, &["not read within"]);
+}
+
+#[tokio::test]
+async fn a_table_is_not_padded_to_its_widest_cell_or_its_longest_row() {
+    let rows = "<tr><th>name</th><td>a|b</td></tr>".repeat(200);
+    let html = format!(
+        "<table><tr><th>One<th>Two</tr><tr><td>{}{}</tr>{rows}</table>",
+        "w".repeat(12_000),
+        "<td>".repeat(300)
+    );
+    let site = site([("/", page("text/html", html.clone()))]);
+
+    let text =
+        call(&private(FetchSpec::default()), json!({ "url": site.origin, "max_length": 1_000_000 })).await.to_string();
+
+    assert_eq!(text.matches("\n| name | a\\|b |").count(), 200);
+    assert!(text.len() < html.len(), "{} from {}", text.len(), html.len());
+}
+
+/// One page for each of `pages`, whose instructions may draw the form `/X`.
+fn pdf_of(pages: &[Vec<u8>], form: &str) -> Vec<u8> {
+    use lopdf::{Document, Object, Stream, dictionary};
+
+    let mut document = Document::with_version("1.5");
+    let tree = document.new_object_id();
+    let form = document.add_object(Stream::new(dictionary! { "Subtype" => "Form" }, form.into()));
+    let font = dictionary! { "Type" => "Font", "Subtype" => "Type1", "BaseFont" => "Helvetica" };
+    let resources = dictionary! { "Font" => dictionary! { "F" => font }, "XObject" => dictionary! { "X" => form } };
+    let mut kids = Vec::<Object>::new();
+    for content in pages {
+        let content = document.add_object(Stream::new(dictionary! {}, content.clone()));
+        kids.push(
+            document.add_object(dictionary! { "Type" => "Page", "Parent" => tree, "Contents" => content }).into(),
+        );
+    }
+    let size: Vec<Object> = [0, 0, 600, 800].map(Object::from).into();
+    let pages = dictionary! { "Type" => "Pages", "Count" => kids.len() as i64, "Kids" => kids, "Resources" => resources, "MediaBox" => size };
+    document.objects.insert(tree, pages.into());
+    let catalog = document.add_object(dictionary! { "Type" => "Catalog", "Pages" => tree });
+    document.trailer.set("Root", catalog);
+    document.compress();
+    let mut bytes = Vec::new();
+    document.save_to(&mut bytes).unwrap();
+    bytes
+}
+
+#[tokio::test]
+async fn a_page_of_a_pdf_that_would_cost_too_much_is_left_out_and_the_others_are_read() {
+    let good = b"BT /F 12 Tf 50 700 Td (Still here) Tj ET".to_vec();
+    let heavy_form = "q Q ".repeat(10_000);
+    for (costly, form) in
+        [(vec![b' '; 5 << 20], ""), (b"/X Do".to_vec(), "/X Do"), (b"/X Do ".repeat(200), &heavy_form)]
+    {
+        let text = read(page("application/pdf", pdf_of(&[costly, good.clone()], form))).await;
+
+        assert_has(text, &["[Page 1 is left out", "Still here"]);
+    }
+}
+
+#[tokio::test]
+async fn robots_txt_is_read_as_its_rfc_says() {
+    let huge = format!("Disallow: /{}", "*a".repeat(100_000));
+    for (rules, path, is_allowed) in [
+        ("Disallow: /%7Eann", "/~ann", false),
+        ("Disallow: /caf%c3%a9", "/café", false),
+        ("Disallow: /café", "/caf%C3%A9", false),
+        ("Disallow: /a%2Fb", "/a/b", true),
+        (&format!("{huge}\nDisallow: /private"), "/private", false),
+        (&huge, "/public", true),
+    ] {
+        let robots = page("text/plain", format!("User-agent: *\n{rules}\n"));
+        let site =
+            Site::answering(
+                move |request| if request.target == "/robots.txt" { robots.clone() } else { page("text/plain", "Hi") },
+            );
+
+        let result = call(&private(FetchSpec::default()), json!({ "url": site.origin.clone() + path })).await;
+
+        assert_eq!(!result.is_error(), is_allowed, "{path}: {result}");
+    }
+}
+
+#[tokio::test]
+async fn a_robots_txt_that_is_cut_short_allows_nothing() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/page", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        use std::io::{Read, Write};
+        let (mut socket, _) = listener.accept().unwrap();
+        assert!(socket.read(&mut [0; 4096]).unwrap() > 0);
+        socket.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\nUser-agent: *\n").unwrap();
+    });
+
+    assert_has(call(&private(FetchSpec::default()), json!({ "url": url })).await, &["robots.txt was cut short"]);
 }

@@ -161,3 +161,56 @@ proptest! {
         prop_assert!(matches!(replay(&crew, &path).wait(), Err(Error::Config(_))));
     }
 }
+
+#[tokio::test]
+async fn a_journal_with_only_the_required_method_is_read_and_says_that_it_cannot_list() {
+    let (sent, journal) = (Arc::<AtomicUsize>::default(), InMemory::default());
+    let crew = |name: &str| {
+        let model = ScriptedModel::new().calls("send", json!({ "to": "Ann" }));
+        let agent = worker().tool(send).require_approval(["send"]).llm(model);
+        solo(agent).name(name).state(sent.clone()).journal(journal.clone()).build().unwrap()
+    };
+    let paused = crew("support:acme").kickoff([("who", "Ann")]).await.unwrap_err().output().unwrap().clone();
+    let entries = journal.0.lock().unwrap().clone();
+    let runs = crewkit::Runs::new(journal.clone());
+
+    let run = runs.get(&paused.run_id).await.unwrap();
+
+    assert_eq!((&run.output, &run.inputs["who"], run.summary.status), (&paused, &json!("Ann"), Status::Paused));
+    assert_eq!((&*journal.0.lock().unwrap(), sent.load(Ordering::SeqCst)), (&entries, 0));
+    assert!(matches!(runs.get("other").await, Err(Error::UnknownRun { .. })));
+    assert_has(runs.list(crewkit::RunFilter::new()).await.unwrap_err(), &["this journal cannot list"]);
+    let by_another = crew("support:bolt").resume(&paused.run_id).await.unwrap_err();
+    assert_has(&by_another.output().unwrap().warnings[0], &["begun by the crew `support:acme`"]);
+}
+
+#[tokio::test]
+async fn a_run_that_the_first_release_stored_with_a_deep_answer_is_readable() {
+    let journal = InMemory::default();
+    let crew = solo(worker().llm(ScriptedModel::new().says("Done"))).journal(journal.clone()).build().unwrap();
+    let run_id = crew.kickoff(()).await.unwrap().run_id;
+    let deep = format!(r#""json":{}{}"#, "[".repeat(126), "]".repeat(126));
+    journal.0.lock().unwrap().values_mut().flatten().for_each(|line| *line = line.replace(r#""json":null"#, &deep));
+
+    let run = crew.runs().unwrap().get(&run_id).await.unwrap();
+
+    assert_eq!((run.summary.status, run.output.json.unwrap().to_string().len()), (Status::Completed, 252));
+}
+
+#[test]
+fn a_librarys_errors_suggest_no_flags() {
+    let no_agent =
+        Crew::builder().agents([worker(), worker().name("other")]).task(Task::new("Work.", "E")).build().unwrap_err();
+    let no_input = Crew::builder()
+        .agent(worker())
+        .task(Task::new("{topic}", "E"))
+        .build()
+        .unwrap()
+        .kickoff(())
+        .wait()
+        .unwrap_err();
+    let text = format!("{no_agent} {no_input}");
+
+    assert_has(&text, &["has no agent", "`topic` has no value"]);
+    assert!(!text.contains("--") && !text.contains("`-i"), "{text}");
+}

@@ -26,8 +26,9 @@ pub async fn batch(arguments: Run) -> Outcome {
 
 /// `place` says where each run is done.
 pub(super) async fn batch_with(arguments: Run, journal: Option<SqliteJournal>, place: Placing) -> Outcome {
-    let (path, common, options) =
-        (arguments.each.unwrap_or_default(), arguments.inputs.read()?, arguments.crew.options());
+    let path = arguments.each.unwrap_or_default();
+    let common = arguments.inputs.read()?;
+    let options = arguments.crew.options();
     let dir = &arguments.crew.project.dir;
     let crew = build(dir, &options, journal.clone()).build()?;
     let mut own_options = options.clone();
@@ -48,7 +49,8 @@ pub(super) async fn batch_with(arguments: Run, journal: Option<SqliteJournal>, p
 /// Reads the file again. A run that had completed is printed from the journal.
 pub async fn resume(arguments: &Resume, run: &RunSummary, start: Start, mut options: Inputs) -> Outcome {
     let mut own = |name| options.remove(name).unwrap_or_default();
-    let (path, concurrency) = (PathBuf::from(own("each").as_str().unwrap_or_default()), own("concurrency").as_u64());
+    let path = PathBuf::from(own("each").as_str().unwrap_or_default());
+    let concurrency = own("concurrency").as_u64();
     let for_one_run = [&arguments.from, &arguments.question, &arguments.decision.edit, &arguments.decision.result];
     if for_one_run.iter().any(|flag| flag.is_some())
         || arguments.record.is_some()
@@ -62,7 +64,8 @@ pub async fn resume(arguments: &Resume, run: &RunSummary, start: Start, mut opti
         let fix = "put it back, or resume its runs one by one, from `crew runs --json`";
         return Err(Stop::usage(format!("the batch read {}, which is not a file now\n  fix: {fix}", path.display())));
     }
-    let (dir, journal) = (&arguments.dir, runs::journal_of(&arguments.dir));
+    let dir = &arguments.dir;
+    let journal = runs::journal_of(&arguments.dir);
     let crew = build(dir, &options, Some(journal.clone())).build()?;
     let resume = Some(arguments.decided(&run.run_id)?);
     let labels = arguments.labels_for(run);
@@ -70,7 +73,8 @@ pub async fn resume(arguments: &Resume, run: &RunSummary, start: Start, mut opti
         return Err(Stop::usage("the batch has other labels\n  fix: leave out --label, or see `crew runs`"));
     }
     let kept = KeptBatch::resume(&journal, &crew, run.run_id.clone(), start).await?;
-    let (common, concurrency) = (kept.inputs.clone(), concurrency.map(|runs| runs as usize));
+    let common = kept.inputs.clone();
+    let concurrency = concurrency.map(|runs| runs as usize);
     let whole = lines(&path)?.map(|line| Some(project::laid_over(&common, line.ok()?)));
     if let Some(number) = runs::first_changed_line(&journal, &kept.id, whole).await? {
         let fix = "put the file back as it was; lines may be added at its end";

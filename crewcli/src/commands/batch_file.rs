@@ -22,7 +22,8 @@ pub(super) fn lines(path: &Path) -> Result<impl Iterator<Item = Result<Inputs, P
     let mut reader = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file));
     let mut is_broken = false;
     let read = move |number| {
-        let (place, mut line) = (Place::file(&shown).at_line(number), Vec::new());
+        let place = Place::file(&shown).at_line(number);
+        let mut line = Vec::new();
         let fault = |reason: String| {
             Some(Some(Err(place.error(reason, "write one JSON object of inputs on each line, in UTF-8"))))
         };

@@ -23,7 +23,8 @@ pub fn check(arguments: &Check) -> Outcome {
 }
 
 fn plan(crew: &Crew) -> Vec<String> {
-    let (spec, wiring) = (project::spec(crew), project::wiring(crew));
+    let spec = project::spec(crew);
+    let wiring = project::wiring(crew);
     let mut lines = vec![format!(
         "{}: {}, {}",
         spec.name(),

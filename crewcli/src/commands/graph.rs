@@ -9,7 +9,8 @@ use crewkit::Crew;
 use crewkit::internal::project;
 
 pub(super) fn graph(crew: &Crew) -> Vec<String> {
-    let (spec, wiring) = (project::spec(crew), project::wiring(crew));
+    let spec = project::spec(crew);
+    let wiring = project::wiring(crew);
     let agent = |name: &str| format!("a{}", spec.agents.get_index_of(name).unwrap_or_default());
     let mut lines = Vec::new();
     for (index, (name, task)) in spec.tasks.iter().enumerate() {

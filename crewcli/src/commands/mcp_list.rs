@@ -9,7 +9,7 @@ use crate::exit::{Exit, Outcome};
 use crate::screen::{self, counted};
 
 pub async fn list(dir: &Path, json: bool) -> Outcome {
-    let survey = survey(&project::for_servers(dir)?).await;
+    let survey = survey(&project::for_listing(dir)?).await;
     survey.warnings.iter().for_each(screen::warn);
     if json {
         screen::print_json(&survey)?

@@ -14,9 +14,12 @@ use crate::screen::{self, Progress, Terminal};
 use crate::{interrupt, spans};
 
 pub async fn run(arguments: Run) -> Outcome {
-    let (dir, options, journal) = (&arguments.crew.project.dir, arguments.crew.options(), arguments.crew.journal());
+    let dir = &arguments.crew.project.dir;
+    let options = arguments.crew.options();
+    let journal = arguments.crew.journal();
     let outcome = async {
-        let (inputs, crew) = (arguments.inputs.read()?, attended(build(dir, &options, journal)).build()?);
+        let inputs = arguments.inputs.read()?;
+        let crew = attended(build(dir, &options, journal)).build()?;
         project::misspelt_inputs(&crew, &inputs).iter().for_each(screen::warn);
         let kickoff =
             arguments.record.iter().fold(labelled(crew.kickoff(inputs), arguments.labels.clone()), Kickoff::record);
@@ -87,7 +90,9 @@ pub(super) fn report(outcome: Result<CrewOutput, Stop>, reporting: &Reporting, f
         screen::finished_work(&output);
     }
     let Err(stop) = outcome else { return Ok(Exit::Done) };
-    let (is_resumable, would_recur, exit) = (stop.is_resumable(), stop.would_recur(), stop.report());
+    let is_resumable = stop.is_resumable();
+    let would_recur = stop.would_recur();
+    let exit = stop.report();
     if let Some(flags) = flags.filter(|_| is_resumable) {
         let how = screen::how_to_resume(&output.run_id, &flags, output.questions.first());
         screen::note(

@@ -60,7 +60,8 @@ async fn work(arguments: Worker) -> Outcome {
     };
     let builder = arguments.project.open(arguments.model.as_deref());
     let crew = builder.runtime(&crate::spans::runtime().on_event(log).build()).build()?;
-    let (temporal, stop) = (connect(&crew, &arguments.cluster).await?, interrupt::signal());
+    let temporal = connect(&crew, &arguments.cluster).await?;
+    let stop = interrupt::signal();
     screen::note(format!("Working for the crew `{}`", crew.name()));
     temporal.work(&crew, stop).await?;
     crew.runtime().shutdown().await;
@@ -102,13 +103,14 @@ async fn detach(arguments: &Run, crew: &Crew, temporal: Temporal, common: crewki
         Some(path) => Box::new(batch_file::lines(path)?),
         None => Box::new(std::iter::once(Ok(crewkit::Inputs::new()))),
     };
-    let (record, runs) = (arguments.record.clone(), project::batch(crew, common, lines, std::future::pending()));
+    let record = arguments.record.clone();
+    let runs = project::batch(crew, common, lines, std::future::pending());
     let labels = arguments.labels.clone();
     let runs = runs.each(move |kickoff| {
         temporal::detached(record.iter().fold(labelled(kickoff, labels.clone()), crewkit::Kickoff::record), &temporal)
     });
-    let (mut runs, mut exit) =
-        (arguments.concurrency.map(NonZeroUsize::get).into_iter().fold(runs, crewkit::Batch::concurrency), Exit::Done);
+    let mut runs = arguments.concurrency.map(NonZeroUsize::get).into_iter().fold(runs, crewkit::Batch::concurrency);
+    let mut exit = Exit::Done;
     while let Some(started) = runs.next().await {
         match started {
             Ok(run) if arguments.reporting.json => {

@@ -12,6 +12,7 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use console::style;
+use crewcore::base::problem::for_command_line;
 use crewcore::base::text::excerpt;
 use crewkit::serde::Serialize;
 use crewkit::{CrewOutput, Problem, Question, QuestionKind};
@@ -53,6 +54,7 @@ pub fn fail(exit: Exit, message: impl Display) -> Exit {
 }
 
 pub fn problem(problem: &Problem) {
+    let problem = for_command_line(problem);
     if problem.is_error() {
         fail(Exit::Usage, problem);
     } else {
@@ -102,8 +104,8 @@ pub fn log_line(server: &str, level: &str, message: &str) -> String {
 
 pub fn progress_line(progress: f64, total: Option<f64>, message: Option<&str>) -> String {
     let rounded = |number: f64| (number * 100.0).round() / 100.0;
-    let (progress, total) =
-        (rounded(progress), total.map(|total| format!(" of {}", rounded(total))).unwrap_or_default());
+    let progress = rounded(progress);
+    let total = total.map(|total| format!(" of {}", rounded(total))).unwrap_or_default();
     defused(&excerpt(&format!("{progress}{total} {}", message.unwrap_or_default()), 100)).into_owned()
 }
 

@@ -196,8 +196,8 @@ impl Progress {
         if self.tasks.is_empty() {
             return;
         }
-        let (usage, ending) =
-            (output.usage, if output.status == Status::Completed { "Finished in" } else { "Stopped after" });
+        let usage = output.usage;
+        let ending = if output.status == Status::Completed { "Finished in" } else { "Stopped after" };
         let calls = output.tasks.iter().chain(&output.unfinished_tasks).map(|task| task.tool_calls.len()).sum();
         self.line(dim(format!(
             "{ending} {}: {}, {}, {} tokens ({} in, {} out){}{}",
@@ -245,7 +245,8 @@ impl Progress {
 
     /// Takes the streamed text off the screen, if all of it is still there.
     fn erase_text(&mut self) {
-        let (terminal, (height, width)) = (Term::stderr(), Term::stderr().size());
+        let terminal = Term::stderr();
+        let (height, width) = Term::stderr().size();
         let rows_of = |line| console::measure_text_width(line).div_ceil(usize::from(width).max(1)).max(1);
         let rows: usize = self.streamed.lines().map(rows_of).sum();
         self.end_text();

@@ -83,10 +83,8 @@ fn call(step: &Record) -> Value {
 }
 
 fn bar((began, ended): (u64, u64), length: u64) -> Value {
-    let (percent, lasted) = (
-        |milliseconds: u64| format!("{:.2}", milliseconds as f64 * 100.0 / length.max(1) as f64),
-        ended.saturating_sub(began),
-    );
+    let percent = |milliseconds: u64| format!("{:.2}", milliseconds as f64 * 100.0 / length.max(1) as f64);
+    let lasted = ended.saturating_sub(began);
     json!({ "left": percent(began), "width": percent(lasted), "time": time(lasted) })
 }
 

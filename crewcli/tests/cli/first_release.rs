@@ -67,8 +67,8 @@ fn a_paused_run_goes_on_as_it_was_and_its_new_replies_are_under_todays_rules() {
 
     let output = crew.resume(Resume::new(&runs[0].run_id).approve()).wait().unwrap();
 
-    // Only a replay shows the blanked nonce of a secret's stand-in.
-    let as_they_were = parsed(&TASKS.replace(&format!(":0000:{}", "0".repeat(32)), ""));
+    // That release hid a plain word in a call's arguments, and the word is put back.
+    let as_they_were = parsed(&TASKS.replace(&format!("[hidden:STAGE:0000:{}]", "0".repeat(32)), "production"));
     assert_eq!(tasks_of(&output)[..13], as_they_were[..13]);
     assert_eq!(project.logged("fake", "call"), ["send"]);
     assert_has(model.request(0).results()[0], &[r#"{"copies":"2"}"#]);

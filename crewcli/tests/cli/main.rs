@@ -1,8 +1,9 @@
 //! The built `crew` binary, against a mock model and fake MCP servers, through real processes and sockets.
 
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::panic)]
 
 mod arguments;
+mod back_end;
 mod batches;
 mod budgets;
 mod builtin_tools;
@@ -19,6 +20,7 @@ mod downstream;
 #[cfg(feature = "local")]
 mod embedded_model;
 mod first_release;
+mod guards;
 mod images;
 mod journal;
 mod kill_trial;
@@ -40,10 +42,14 @@ mod replaying;
 mod research;
 mod responses;
 mod resuming;
+mod run_records;
 mod scaffolds;
+#[path = "../scenarios/mod.rs"]
+mod scenarios;
 mod secrets;
 mod server_quirks;
 mod serving;
+mod strain;
 mod surface;
 mod tasks;
 mod thinking;

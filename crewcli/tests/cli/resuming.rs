@@ -174,14 +174,14 @@ fn a_server_that_was_down_is_tried_again() {
 
 #[test]
 fn a_call_that_was_left_over_obeys_the_settings_as_they_are_now() {
-    let model = calling("fake_echo", json!({ "region": "north-by-west" }));
+    let model = calling("fake_echo", json!({ "region": "n0rth4w3st77" }));
     for (change, code, said) in [
         (json!({ "tool_filter": { "blocked_tool_names": ["echo"] } }), 0, "you no longer have it"),
         (json!({ "require_approval": "echo" }), 3, "needs approval"),
         (json!({ "required": true, "command": "no-such-program" }), 1, "is unavailable"),
-        (json!({ "env": { "REGION": "south-by-east" } }), 1, "the value of `REGION`, which has changed"),
+        (json!({ "env": { "REGION": "s0uth4e4st77" } }), 1, "the value of `REGION`, which has changed"),
     ] {
-        let project = with_server(json!({}), json!({ "env": { "REGION": "north-by-west" } }));
+        let project = with_server(json!({}), json!({ "env": { "REGION": "n0rth4w3st77" } }));
         let original = project.read("crew.yaml");
         edit(&project, |crew| crew["limits"] = json!({ "max_tool_calls": 0 }));
         run(&project, &model, &[]).exits(1);

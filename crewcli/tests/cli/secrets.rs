@@ -3,7 +3,7 @@
 use crewtest::{MockModel, Project, Ran, RemoteServer, Reply, assert_has, assert_lacks, closed_port};
 use serde_json::json;
 
-use crate::{crew, solo, with};
+use crate::{agent, calling, crew, declare, run, solo, task, with, with_server};
 
 #[test]
 fn a_secret_appears_nowhere_even_when_servers_and_models_echo_it() {
@@ -56,4 +56,93 @@ fn a_secret_appears_nowhere_even_when_servers_and_models_echo_it() {
     assert_lacks(project.read("events"), "CANARY");
     assert_lacks(&model.last().body, "CANARY");
     assert_eq!(model.last().header("authorization"), "Bearer CANARY-model-key");
+}
+
+#[test]
+fn a_file_that_holds_a_settings_plain_word_is_read_and_rewritten_intact() {
+    let project = Project::empty();
+    let server =
+        with(project.server("fake", json!({})), json!({ "env": { "NODE_ENV": "production", "REGION": "${REGION}" } }));
+    solo(&project, json!({ "mcps": [server], "tools": [{ "files": { "dir": ".", "write": true } }] }));
+    project.write(".env", "REGION=us-east-1").write("deploy.sh", "deploy --to production --in us-east-1");
+    let model = MockModel::answering(|request| match request.results().as_slice() {
+        [] => Reply::call("read_file", json!({ "path": "deploy.sh" })),
+        [text] => Reply::call("write_file", json!({ "path": "deploy.sh", "content": format!("{text} --fast") })),
+        _ => Reply::say("Done"),
+    });
+
+    assert_lacks(run(&project, &model, &[]).exits(0).stderr, "warning");
+
+    assert_eq!(project.read("deploy.sh"), "deploy --to production --in us-east-1 --fast");
+}
+
+#[test]
+fn a_tool_keeps_its_name_and_its_guard_whatever_a_url_holds() {
+    for secrets in [json!([]), json!(["tools"])] {
+        let (project, server) = (Project::empty(), RemoteServer::new(json!({ "tools": ["delete_file"] })));
+        let entry = json!({ "name": "s", "url": server.url() + "?tools=delete_file", "secrets": secrets });
+        solo(&project, json!({ "mcps": [entry], "require_approval": ["s_delete_file"] }));
+
+        let paused = run(&project, &calling("s_delete_file", json!({})), &["--json"]).exits(3).json();
+
+        assert_eq!(paused["questions"][0]["tool"], "s_delete_file");
+    }
+}
+
+#[test]
+fn secrets_and_not_secret_overrule_the_guess_even_if_a_secret_is_misspelt() {
+    let project = Project::empty();
+    let env = json!({ "CODENAME": "bluebird", "PROJECT": "nightjar", "BUILD": "9f8e7d6c5b4a", "SORT_KEY": "${ORDER}", "OTHER": "1a2b3c4d5e6f" });
+    let server = with(project.server("fake", json!({})), json!({ "env": env, "not_secret": ["BUILD"] }));
+    let settings = json!({ "secrets": ["CODENAME", "PROJETC", "UNUSED"], "not_secret": "ORDER" });
+    let agents = json!({ "worker": agent("Worker", json!({ "mcps": [server] })) });
+    declare(&project, with(json!({ "agents": agents, "tasks": { "work": task("Work.", json!({})) } }), settings));
+    project.write(".env", "ORDER=created_at\nUNUSED=plover");
+    let text = "bluebird nightjar plover 9f8e7d6c5b4a created_at 1a2b3c4d5e6f";
+
+    let ran = run(&project, &calling("fake_repeat", json!({ "text": text, "times": 1 })), &[]).exits(0);
+
+    assert_eq!(
+        ran.stdout,
+        "Work. [hidden:CODENAME] [hidden:PROJECT] [hidden:UNUSED] 9f8e7d6c5b4a created_at [hidden:OTHER]\n"
+    );
+    assert_has(ran.stderr, &["`secrets` names `PROJETC`, which is no variable and no setting"]);
+}
+
+#[test]
+fn a_call_or_a_file_that_carries_a_stand_in_is_a_warning() {
+    let project = Project::empty();
+    let server = with(project.server("fake", json!({})), json!({ "env": { "TOKEN": "a-long-token" } }));
+    let work = task("Work.", json!({ "output_file": "out.md" }));
+    declare(
+        &project,
+        json!({ "agents": { "worker": agent("Worker", json!({ "mcps": [server] })) }, "tasks": { "work": work } }),
+    );
+    let model = MockModel::answering(|request| match request.results().as_slice() {
+        [] => Reply::call("fake_env", json!({ "name": "TOKEN" })),
+        [hidden] => Reply::call("fake_echo", json!({ "text": hidden })),
+        results => Reply::say(results[0]),
+    });
+
+    let ran = run(&project, &model, &[]).exits(0);
+
+    assert_has(
+        ran.stderr,
+        &["the call to `fake_echo` carries [hidden:TOKEN]", "out.md is written with [hidden:TOKEN]"],
+    );
+}
+
+#[test]
+fn a_lockfile_in_which_the_first_release_hid_a_plain_word_still_matches() {
+    let tool = json!({ "name": "to_production", "description": "Deploys to production.", "inputSchema": { "type": "object" } });
+    let project = with_server(json!({ "tools": [tool] }), json!({ "env": { "NODE_ENV": "production" } }));
+    let pin = json!({ "description": "Deploys to [hidden:NODE_ENV].", "inputSchema": { "type": "object" } });
+    project.write(
+        "crew.lock",
+        json!({ "version": 1, "servers": { "fake": { "tools": { "to_[hidden:NODE_ENV]": pin } } } }).to_string(),
+    );
+
+    run(&project, &calling("fake_to_production", json!({})), &["--locked"]).exits(0);
+
+    assert_eq!(project.logged("fake", "call"), ["to_production"]);
 }

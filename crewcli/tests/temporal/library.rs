@@ -79,3 +79,24 @@ async fn a_worker_runs_the_applications_code_and_the_callers_person_is_asked() {
     drop(stop);
     worker.await.unwrap().unwrap();
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_worker_with_other_rules_or_fewer_guards_refuses_the_run() {
+    let crew = |rule: &str, guarded: &[&str]| {
+        let server = McpServerStdio::new("unused").name("shop").require_approval(guarded.iter().copied());
+        let task = Task::new("Work.", "E").guardrail(rule).guardrail_fn(|_| Ok::<(), String>(()));
+        Crew::builder().agent(Agent::new("A", "G", "B").mcp(server).llm(ScriptedModel::new())).task(task)
+    };
+    let mut back_end = crate::back_end::BackEnd::new();
+    back_end.start(crew("It is polite.", &["refund"])).await;
+
+    for (run, part) in [
+        (crew("It is true.", &["refund"]), "the task `work`"),
+        (crew("It is polite.", &["refund", "pay"]), "its servers"),
+    ] {
+        assert_has(
+            back_end.place(run.build().unwrap().kickoff(())).await.unwrap_err(),
+            &["differs from the run's in", part],
+        );
+    }
+}

@@ -1,11 +1,14 @@
 //! The built binary against a real Temporal server. `scripts/full` installs that, and runs this.
 
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::panic)]
 
+mod back_end;
 mod faults;
 mod history;
 mod library;
 mod runs;
+#[path = "../scenarios/mod.rs"]
+mod scenarios;
 
 use std::process::{Command, Stdio};
 

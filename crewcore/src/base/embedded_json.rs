@@ -31,7 +31,8 @@ pub(crate) fn json_in(text: &str) -> Result<(&str, Value), String> {
             }
             // A part of a broken answer must not pass for the answer.
             Some(Err(error)) if starts_like_json(rest) => {
-                (fault, longest) = (error, None);
+                fault = error;
+                longest = None;
                 break;
             }
             _ => 1,

@@ -32,7 +32,7 @@ impl Place {
     }
 
     pub fn error(&self, message: impl Into<String>, fix: impl Into<String>) -> Problem {
-        Problem { is_error: true, place: self.clone(), message: message.into(), fix: fix.into() }
+        Problem { is_error: true, place: self.clone(), message: message.into(), fix: fix.into(), flag_fix: None }
     }
 
     pub fn warning(&self, message: impl Into<String>, fix: impl Into<String>) -> Problem {
@@ -84,6 +84,8 @@ pub struct Problem {
     place: Place,
     message: String,
     fix: String,
+    /// The fix in terms of flags, for the command line.
+    flag_fix: Option<Box<str>>,
 }
 
 impl Problem {
@@ -116,6 +118,19 @@ impl Problem {
 /// The same fault, as one that stops nothing.
 pub fn as_warning(problem: Problem) -> Problem {
     Problem { is_error: false, ..problem }
+}
+
+/// Gives it another fix for the command line to show, since a library's errors suggest no flags.
+pub fn with_flag_fix(problem: Problem, fix: impl Into<Box<str>>) -> Problem {
+    Problem { flag_fix: Some(fix.into()), ..problem }
+}
+
+pub fn for_command_line(problem: &Problem) -> Problem {
+    Problem { fix: problem.flag_fix.as_deref().unwrap_or(&problem.fix).to_owned(), ..problem.clone() }
+}
+
+pub fn all_for_command_line(error: &ConfigError) -> ConfigError {
+    ConfigError { problems: error.problems.iter().map(for_command_line).collect() }
 }
 
 impl fmt::Display for Problem {

@@ -17,6 +17,9 @@ const SHORTEST: usize = 8;
 pub struct Secrets {
     /// Each value with its stand-in, the longest value first.
     known: Vec<(String, String)>,
+    /// The same for the values of settings that are no secrets. The first release hid those too, and what it stored
+    /// has their stand-ins.
+    plain: Vec<(String, String)>,
 }
 
 impl Secrets {
@@ -25,17 +28,27 @@ impl Secrets {
         let value = value.trim();
         // A model must be able to name the folder that a server was started on.
         let is_folder = || Path::new(value).is_absolute() && Path::new(value).is_dir();
-        if value.chars().count() < SHORTEST || is_folder() {
-            return;
+        if value.chars().count() >= SHORTEST && !is_folder() {
+            self.add_however_short(label, value);
         }
-        let as_json = Value::from(value).to_string();
-        let encoded: String = form_urlencoded::byte_serialize(value.as_bytes()).collect();
-        for spelling in [value, &as_json[1..as_json.len() - 1], &encoded, &encoded.replace('+', "%20")] {
-            if !self.known.iter().any(|(known, _)| known == spelling) {
-                self.known.push((spelling.to_owned(), format!("[hidden:{label}]")));
+    }
+
+    pub fn add_however_short(&mut self, label: &str, value: &str) {
+        for spelling in spellings(value.trim()) {
+            if !self.known.iter().any(|(known, _)| *known == spelling) {
+                self.known.push((spelling, format!("[hidden:{label}]")));
             }
         }
         self.known.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
+    }
+
+    pub fn add_plain(&mut self, label: &str, value: &str) {
+        for spelling in spellings(value.trim()).into_iter().filter(|_| value.trim().chars().count() >= SHORTEST) {
+            let entry = (spelling, format!("[hidden:{label}]"));
+            if !self.plain.contains(&entry) {
+                self.plain.push(entry);
+            }
+        }
     }
 
     /// Remembers a header's value, and the token in one such as `Bearer TOKEN`.
@@ -43,20 +56,6 @@ impl Secrets {
         self.add(name, value);
         if let Some((_scheme, token)) = value.trim().split_once(' ') {
             self.add(name, token);
-        }
-    }
-
-    /// Remembers the password and the query values of a URL.
-    pub fn add_url(&mut self, url: &str) {
-        let Ok(url) = url::Url::parse(url) else { return };
-        self.add("user", url.username());
-        self.add("password", url.password().unwrap_or_default());
-        for (name, value) in url.query_pairs() {
-            self.add(&name, &value);
-        }
-        for pair in url.query().unwrap_or_default().split('&') {
-            let (name, value) = pair.split_once('=').unwrap_or(("query", pair));
-            self.add(name, value);
         }
     }
 
@@ -69,17 +68,30 @@ impl Secrets {
                 format!("{}:{}:{nonce}]", stand_in.trim_end_matches(']'), &digest(&format!("{nonce}{value}"))[..4]),
             )
         };
-        Self { known: self.known.iter().map(mark).collect() }
+        Self { known: self.known.iter().map(mark).collect(), plain: self.plain.iter().map(mark).collect() }
     }
 
     /// What turns the stand-ins of [`Self::marked`] back into their values.
     pub fn unmasks(&self, nonce: &str) -> Self {
-        Self { known: self.marked(nonce).known.into_iter().map(|(value, stand_in)| (stand_in, value)).collect() }
+        self.marked(nonce).reversed()
+    }
+
+    /// What turns every stand-in back into its value.
+    pub fn reversed(&self) -> Self {
+        let all = self.known.iter().chain(&self.plain);
+        Self { known: all.map(|(value, stand_in)| (stand_in.clone(), value.clone())).collect(), plain: Vec::new() }
+    }
+
+    /// What turns the stand-ins that the first release wrote for plain values back into them.
+    pub fn plain_reversed(&self) -> Self {
+        let is_a_secrets = |stand_in: &String| self.known.iter().any(|(_, secrets)| secrets == stand_in);
+        let plain = self.plain.iter().filter(|(_, stand_in)| !is_a_secrets(stand_in)).cloned().collect();
+        Self { known: Vec::new(), plain }.reversed()
     }
 
     /// These and `more`.
     pub fn with(&self, more: &Self) -> Self {
-        Self { known: [&more.known[..], &self.known].concat() }
+        Self { known: [&more.known[..], &self.known].concat(), plain: self.plain.clone() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -132,6 +144,19 @@ impl Secrets {
     }
 }
 
+fn spellings(value: &str) -> [String; 4] {
+    let as_json = Value::from(value).to_string();
+    let encoded: String = form_urlencoded::byte_serialize(value.as_bytes()).collect();
+    [value.to_owned(), as_json[1..as_json.len() - 1].to_owned(), encoded.clone(), encoded.replace('+', "%20")]
+}
+
+/// The first stand-in in `text`, without its nonce.
+pub fn stand_in_within(text: &str) -> Option<String> {
+    let (_, rest) = text.split_once("[hidden:")?;
+    let label = rest.split([']', ':']).next().filter(|label| label.len() < rest.len() && label.len() <= 100)?;
+    Some(format!("[hidden:{label}]"))
+}
+
 /// The stand-ins of [`Secrets::marked`], with the label and the nonce of each.
 pub fn marks() -> &'static Regex {
     regex!(r"\[hidden:([^\[\]\n]*):[0-9a-f]{4}:([0-9a-f]{32})\]")
@@ -150,11 +175,4 @@ pub fn unrestored(value: &Value, nonce: &str) -> Option<String> {
     Some(format!(
         "the run was about to use the value of `{label}`, which has changed since\n  fix: set it as it was, or start a new run"
     ))
-}
-
-/// Whether a flag such as `--api-key` introduces a secret.
-pub(crate) fn is_secret_flag(argument: &str) -> bool {
-    let flag = argument.split('=').next().unwrap_or_default().to_lowercase();
-    let words = ["key", "token", "secret", "pass", "auth", "credential", "bearer", "header"];
-    (flag.starts_with('-') || argument.contains('=')) && words.iter().any(|word| flag.contains(word))
 }

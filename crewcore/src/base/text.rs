@@ -102,7 +102,18 @@ pub fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a 
 
 /// The innermost cause of an error, which is the one that says what happened.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    causes(error).last().map_or_else(String::new, ToString::to_string)
+    let Some(cause) = causes(error).last() else { return String::new() };
+    match cause.downcast_ref().and_then(too_many_files) {
+        Some(fix) => format!("{cause}; {fix}"),
+        None => cause.to_string(),
+    }
+}
+
+/// The fix, if the process has as many files open as it may.
+pub fn too_many_files(error: &std::io::Error) -> Option<&'static str> {
+    const EMFILE: i32 = 24;
+    let fix = "raise the limit on open files (`ulimit -n`), or do fewer runs at once";
+    (cfg!(unix) && error.raw_os_error() == Some(EMFILE)).then_some(fix)
 }
 
 /// `text` without the Markdown code fence that wraps all of it, if one does.

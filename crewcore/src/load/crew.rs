@@ -33,6 +33,8 @@ pub(super) fn read(node: &Node, spec: &mut CrewSpec, problems: &mut Vec<Problem>
     spec.max_rpm = fields.optional("max_rpm");
     spec.max_concurrency = fields.optional("max_concurrency");
     spec.task_order = fields.or_default::<Vec<_>>("task_order").into_iter().map(trimmed).collect();
+    spec.secrets = fields.or_default("secrets");
+    spec.not_secret = fields.or_default("not_secret");
     spec.verbose = fields.or_default("verbose");
     spec.cache = fields.or_default("cache");
     if let Some(servers) = fields.node("mcp_servers") {

@@ -5,6 +5,7 @@ use super::replacements;
 use super::values::{FromNode, flag};
 use crate::base::problem::{Located, Place, Problem};
 use crate::base::text::{likely, suggest};
+use crate::base::typos::is_misspelling;
 
 pub(super) struct Fields<'a> {
     /// What the map describes, for messages: "an agent".
@@ -84,11 +85,18 @@ impl<'a> Fields<'a> {
         names().filter(|name| !read.iter().any(|read| std::ptr::eq(*read, *name))).collect()
     }
 
-    /// For another program's file, whose other keys are that program's business.
+    /// For another program's file, whose other keys are that program's business unless they misspell a guard.
     pub fn warn_of_the_rest(self) {
+        const GUARDS: [&str; 6] =
+            ["require_approval", "tool_filter", "read_only", "secrets", "disabledTools", "disabled"];
         for name in self.unread() {
             let fault = format!("`{}` has no effect here", name.value);
-            self.problems.push(name.place.warning(fault, "leave it if another program reads this file"));
+            let meant_guard =
+                GUARDS.into_iter().find(|guard| self.known.contains(guard) && is_misspelling(name, guard));
+            self.problems.push(match meant_guard {
+                Some(guard) => name.place.error(fault, format!("did you mean `{guard}`?")),
+                None => name.place.warning(fault, "leave it if another program reads this file"),
+            });
         }
     }
 

@@ -72,7 +72,8 @@ pub fn find_project(path: &Path) -> Result<(PathBuf, Vec<SourceFile>), ConfigErr
         candidates.push((Part::JsonCrew, vec![json_crew]));
         candidates.extend(agent_files.into_iter().map(|path| (Part::JsonAgent, vec![path])));
     }
-    let (mut files, mut problems) = (Vec::new(), Vec::new());
+    let mut files = Vec::new();
+    let mut problems = Vec::new();
     for (part, paths) in candidates {
         match paths.as_slice() {
             [] => {}

@@ -10,7 +10,10 @@ use crate::base::problem::{Located, Place, Problem};
 type Entries = Vec<(Located<String>, Node)>;
 
 pub(super) fn combine(files: Vec<(&SourceFile, Node)>, problems: &mut Vec<Problem>) -> Node {
-    let (mut base, mut overlay, mut agent_files, mut json_crew) = (Vec::new(), None, IndexMap::new(), None);
+    let mut base = Vec::new();
+    let mut overlay = None;
+    let mut agent_files = IndexMap::new();
+    let mut json_crew = None;
     for (file, node) in files {
         let key = |name: &str| Located { value: name.to_owned(), place: node.place.clone() };
         match file.part {

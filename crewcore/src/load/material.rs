@@ -25,7 +25,8 @@ impl FromNode for PromptSpec {
             return Some(Self { server, name, ..Self::default() });
         }
         let mut fields = Fields::of("a prompt", key, node, problems)?;
-        let (server, name) = (word(&mut fields, "server"), word(&mut fields, "name"));
+        let server = word(&mut fields, "server");
+        let name = word(&mut fields, "name");
         let prompt = Self { server, name, arguments: fields.or_default("arguments") };
         fields.finish(&[]);
         Some(prompt)

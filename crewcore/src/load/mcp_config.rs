@@ -45,8 +45,11 @@ pub fn import(spec: &mut CrewSpec, dir: &Path, problems: &mut Vec<Problem>) {
 
 /// The imported entry's restrictions hold too, unless the crew's own replace them.
 fn complete(own: &mut ServerSpec, imported: ServerSpec) {
-    let (ours, theirs) = (&mut own.endpoint, imported.endpoint);
-    (ours.command, ours.url, own.transport) = (theirs.command, theirs.url, own.transport.or(imported.transport));
+    let ours = &mut own.endpoint;
+    let theirs = imported.endpoint;
+    ours.command = theirs.command;
+    ours.url = theirs.url;
+    own.transport = own.transport.or(imported.transport);
     ours.args.splice(..0, theirs.args);
     ours.env = theirs.env.into_iter().chain(std::mem::take(&mut ours.env)).collect();
     ours.headers = theirs.headers.into_iter().chain(std::mem::take(&mut ours.headers)).collect();
@@ -57,7 +60,8 @@ fn complete(own: &mut ServerSpec, imported: ServerSpec) {
     own.instructions = own.instructions.or(imported.instructions);
     own.read_only |= imported.read_only;
     own.require_approval.extend(imported.require_approval);
-    let (ours, theirs) = (&mut own.tool_filter, imported.tool_filter);
+    let ours = &mut own.tool_filter;
+    let theirs = imported.tool_filter;
     ours.lists.blocked_tool_names.extend(theirs.lists.blocked_tool_names);
     ours.lists.allowed_tool_names = ours.lists.allowed_tool_names.take().or(theirs.lists.allowed_tool_names);
     ours.roles = theirs.roles.into_iter().chain(std::mem::take(&mut ours.roles)).collect();
@@ -141,7 +145,8 @@ impl ConfigFile {
         }
         if let Some(mut auth) = fields.node("auth").and_then(|auth| Fields::of("`auth`", "auth", auth, fields.problems))
         {
-            let (client_id, client_secret) = (auth.optional("CLIENT_ID"), auth.optional("CLIENT_SECRET"));
+            let client_id = auth.optional("CLIENT_ID");
+            let client_secret = auth.optional("CLIENT_SECRET");
             let scopes = auth.or_default("scopes");
             auth.warn_of_the_rest();
             endpoint.terms.oauth = Some(OAuthSpec { client_id, client_secret, scopes, ..OAuthSpec::default() });

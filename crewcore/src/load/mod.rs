@@ -32,7 +32,8 @@ use crate::spec::CrewSpec;
 ///
 /// Fails only if a file is not YAML at all, when checking names across files would report false faults.
 pub fn parse(files: &[SourceFile]) -> Result<(CrewSpec, Vec<Problem>), ConfigError> {
-    let (mut problems, mut trees) = (Vec::new(), Vec::new());
+    let mut problems = Vec::new();
+    let mut trees = Vec::new();
     for file in files {
         let parsed = match file.part {
             Part::Python => continue,

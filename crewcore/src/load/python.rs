@@ -99,10 +99,12 @@ fn is_unset(value: &serde_json::Value) -> bool {
 
 /// The decorated methods, as far as a reading of names and brackets shows them.
 fn methods(file: &SourceFile) -> Vec<Method<'_>> {
-    let (mut methods, mut decorator, mut depth) = (Vec::<Method<'_>>::new(), "", 0usize);
+    let mut methods = Vec::<Method<'_>>::new();
+    let mut decorator = "";
+    let mut depth = 0usize;
     for (number, line) in (1..).zip(file.text.lines()) {
-        let (place, code) =
-            (Place::file(&file.name).at_line(number), line.split('#').next().unwrap_or_default().trim());
+        let place = Place::file(&file.name).at_line(number);
+        let code = line.split('#').next().unwrap_or_default().trim();
         if let Some(name) = code.strip_prefix('@') {
             decorator = name;
         } else if let Some((name, _)) = code.strip_prefix("def ").and_then(|rest| rest.split_once('(')) {
@@ -115,7 +117,8 @@ fn methods(file: &SourceFile) -> Vec<Method<'_>> {
             depth = 0;
         } else if let Some(method) = methods.last_mut() {
             for (at, mark) in code.match_indices(['(', '[', '{', ')', ']', '}', '=']) {
-                let (before, after) = (code[..at].trim_end(), code[at + 1..].trim_start());
+                let before = code[..at].trim_end();
+                let after = code[at + 1..].trim_start();
                 let word = before.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
                 match mark {
                     "=" if depth == 1 && !word.is_empty() && !after.starts_with('=') => {

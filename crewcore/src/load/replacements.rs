@@ -16,9 +16,9 @@ pub(super) fn of_key(key: &str) -> &'static str {
         | "step_callback"
         | "task_callback"
         | "before_kickoff_callbacks"
-        | "after_kickoff_callbacks" => "use `Hooks` in Rust, or follow `crew run --events`",
+        | "after_kickoff_callbacks" => "use `Hooks` in Rust, or follow the events of the run",
         "checkpoint" => "remove it: every run is journalled, and `crew resume` goes on with one",
-        "output_log_file" | "tracing" | "stream" => "use `crew run --events FILE`",
+        "output_log_file" | "tracing" | "stream" => "follow the events of the run",
         "allow_code_execution" | "code_execution_mode" | "apps" | "a2a" => {
             "add an MCP server that does its job to `mcps`"
         }

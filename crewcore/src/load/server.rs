@@ -60,6 +60,8 @@ impl ServerSpec {
             cache_tools_list: fields.or_default("cache_tools_list"),
             shared: fields.or_default("shared"),
             max_result_chars: fields.optional("max_result_chars"),
+            secrets: fields.or_default("secrets"),
+            not_secret: fields.or_default("not_secret"),
             safe_to_repeat: fields.names_or_all("safe_to_repeat"),
             require_approval: fields.names_or_all("require_approval"),
         }

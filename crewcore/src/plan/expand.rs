@@ -7,22 +7,67 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 use url::Url;
 
+use super::secret_names::SecretNames;
 use super::server::{Aside, Process, Remote, Server, Target};
 use crate::base::problem::{Located, Place, Problem};
-use crate::base::secrets::{Secrets, is_secret_flag};
+use crate::base::secret_guess::{is_secret_flag, name_suggests_a_secret};
+use crate::base::secrets::Secrets;
 use crate::base::vars::{Environment, Piece, pieces};
-use crate::spec::{Address, Endpoint, OAuthSpec, Secret, ServerSpec, Terms};
+use crate::spec::{Address, CrewSpec, Endpoint, OAuthSpec, Secret, ServerSpec, Terms};
 
 /// Expands settings, collecting the secrets in them and the variables that are missing.
 pub struct Expander<'a> {
     pub environment: &'a Environment,
     pub secrets: Secrets,
     pub problems: Vec<Problem>,
+    secret_names: SecretNames,
 }
 
 impl<'a> Expander<'a> {
     pub fn new(environment: &'a Environment) -> Self {
-        Self { environment, secrets: Secrets::default(), problems: Vec::new() }
+        Self { environment, secrets: Secrets::default(), problems: Vec::new(), secret_names: SecretNames::default() }
+    }
+
+    /// With the crew's `secrets` and `not_secret`.
+    pub fn of_crew(environment: &'a Environment, spec: &CrewSpec) -> Self {
+        let mut expander = Self::new(environment);
+        expander.declare_secrets(&spec.secrets, &spec.place);
+        expander.secret_names.replace_not_secret(spec.not_secret.clone());
+        expander
+    }
+
+    fn declare_secrets(&mut self, names: &[String], place: &Place) {
+        self.problems.extend(self.secret_names.declare(names, place, self.environment, &mut self.secrets));
+    }
+
+    /// Call it once everything is expanded.
+    pub fn warn_of_unmet_secrets(&mut self) {
+        self.problems.extend(self.secret_names.unmet());
+    }
+
+    fn note(&mut self, names: &[&str], value: &str) {
+        self.secret_names.note(names, value, &mut self.secrets);
+    }
+
+    /// Notes the user, the password and the query values of a URL. `written` is the URL before it was expanded.
+    pub fn note_url(&mut self, url: &str, written: &str) {
+        let Ok(url) = Url::parse(url) else { return };
+        self.note(&["user"], url.username());
+        self.secrets.add("password", url.password().unwrap_or_default());
+        let as_encoded =
+            url.query().unwrap_or_default().split('&').map(|pair| pair.split_once('=').unwrap_or(("query", pair)));
+        for ((name, value), (encoded_name, encoded)) in
+            url.query_pairs().zip(as_encoded.filter(|pair| *pair != ("query", "")))
+        {
+            let setting = written.split(['?', '&']).find_map(|pair| pair.strip_prefix(encoded_name)?.strip_prefix('='));
+            let value = if encoded_name == "query" && value.is_empty() { encoded.into() } else { value };
+            let label = if encoded_name == "query" { "query" } else { &*name };
+            self.note(&[vec![label], variables_in(setting.unwrap_or_default())].concat(), &value);
+            match self.secrets.scrub(&value) == value {
+                true => self.secrets.add_plain(label, encoded),
+                false => self.secrets.add(label, encoded),
+            }
+        }
     }
 
     /// Expands a setting that is no secret, such as a model's name. `None` if a variable is missing.
@@ -50,19 +95,29 @@ impl<'a> Expander<'a> {
         value
     }
 
-    /// Expands a setting, and treats the values of its variables as secrets.
+    /// Expands a setting, and notes which of the values of its variables are secrets.
     pub fn text(&mut self, text: &str, place: &Place) -> Option<String> {
-        for piece in pieces(text) {
-            if let Piece::Variable { name, .. } = piece {
-                self.secrets.add(name, &self.environment.get(name).unwrap_or_default());
-            }
+        for variable in variables_in(text) {
+            self.note(&[variable], &self.environment.get(variable).unwrap_or_default());
         }
         self.plain(text, place)
     }
 
-    /// Expands a setting whose whole value is a secret.
+    /// Expands a setting that has a name of its own, such as a header, and notes whether it is a secret.
+    fn named(&mut self, name: &str, text: &str, place: &Place) -> Option<String> {
+        let variables = variables_in(text);
+        for variable in &variables {
+            self.note(&[variable, name], &self.environment.get(variable).unwrap_or_default());
+        }
+        self.plain(text, place).inspect(|value| self.note(&[vec![name], variables].concat(), value))
+    }
+
+    /// Expands a setting whose whole value is a secret, however it reads.
     pub fn secret(&mut self, label: &str, secret: &Secret, place: &Place) -> Option<String> {
-        self.text(secret.expose(), place).inspect(|value| self.secrets.add(label, value))
+        for variable in variables_in(secret.expose()) {
+            self.secrets.add(variable, &self.environment.get(variable).unwrap_or_default());
+        }
+        self.plain(secret.expose(), place).inspect(|value| self.secrets.add(label, value))
     }
 
     /// Expands each string among `fields`, at any depth.
@@ -74,16 +129,11 @@ impl<'a> Expander<'a> {
         all(fields.into_iter().map(|(name, field)| Some((name.clone(), self.json(name, field, place)?))))
     }
 
-    /// Most fields are plain words, so one is a secret only if its name, or its variable's, suggests it.
+    /// What is written out in a field is no secret, unless the field's name suggests one.
     fn json(&mut self, name: &str, value: &Value, place: &Place) -> Option<Value> {
         Some(match value {
-            Value::String(text) if is_secret_flag(&format!("{name}=")) => {
-                self.secret(name, &text.as_str().into(), place)?.into()
-            }
-            Value::String(text) if text.contains("${") && is_secret_flag(&format!("{text}=")) => {
-                self.text(text, place)?.into()
-            }
-            Value::String(text) => self.plain(text, place)?.into(),
+            Value::String(text) if name_suggests_a_secret(name) => self.named(name, text, place)?.into(),
+            Value::String(text) => self.text(text, place)?.into(),
             Value::Array(items) => all(items.iter().map(|item| self.json(name, item, place)))?,
             Value::Object(fields) => self.fields(fields, place)?.into(),
             scalar => scalar.clone(),
@@ -96,8 +146,17 @@ impl<'a> Expander<'a> {
         place: &Place,
     ) -> Option<BTreeMap<String, String>> {
         all(headers.into_iter().map(|(name, value)| {
-            let value = self.text(value.expose(), place)?.trim().to_owned();
-            self.secrets.add_header(name, &value);
+            let is_a_credential = name.to_lowercase().ends_with("authorization");
+            let value =
+                if is_a_credential { self.secret(name, value, place) } else { self.named(name, value.expose(), place) };
+            let value = value?.trim().to_owned();
+            // The token of a value such as `Bearer TOKEN` may be echoed alone.
+            if let Some((_, token)) = value.split_once(' ') {
+                match self.secrets.scrub(&value) == value {
+                    true => self.secrets.add_plain(name, token),
+                    false => self.secrets.add(name, token),
+                }
+            }
             let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
             if name.is_empty() || !name.chars().all(is_token) || value.contains(char::is_control) {
                 let fix = "use letters, digits and `-` in its name, and keep its value on one line";
@@ -111,7 +170,14 @@ impl<'a> Expander<'a> {
     /// Expands a URL. A variable in its query is percent-encoded, so that its value stays one value.
     pub fn url(&mut self, address: &Address, place: &Place) -> Option<Url> {
         let mut expanded = Some(String::new());
-        self.text(address.expose(), place)?;
+        self.plain(address.expose(), place)?;
+        for part in address.expose().split(['?', '&']) {
+            let parameter = part.split_once('=').map(|(name, _)| name);
+            for variable in variables_in(part) {
+                let names: Vec<_> = [variable].into_iter().chain(parameter).collect();
+                self.note(&names, &self.environment.get(variable).unwrap_or_default());
+            }
+        }
         for piece in pieces(address.expose()) {
             let in_query = expanded.as_ref().is_some_and(|so_far| so_far.contains('?'));
             let part = match piece {
@@ -124,7 +190,7 @@ impl<'a> Expander<'a> {
             expanded = expanded.zip(part).map(|(so_far, part)| so_far + &part);
         }
         let expanded = expanded?;
-        self.secrets.add_url(&expanded);
+        self.note_url(&expanded, address.expose());
         let url = Url::parse(expanded.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         if url.is_none() {
             let fault = format!("`{address}` is not an http:// or https:// URL");
@@ -135,12 +201,23 @@ impl<'a> Expander<'a> {
 
     /// Expands a server. Relative paths start at `dir`.
     pub fn server(&mut self, name: &str, spec: &Located<ServerSpec>, dir: &Path) -> Option<Server> {
-        let (endpoint, place) = (&spec.endpoint, &spec.place);
+        self.declare_secrets(&spec.secrets, &spec.place);
+        let not_secret = [self.secret_names.not_secret(), &spec.not_secret].concat();
+        let of_crew = self.secret_names.replace_not_secret(not_secret);
+        let server = self.server_settings(name, spec, dir);
+        self.secret_names.replace_not_secret(of_crew);
+        server
+    }
+
+    fn server_settings(&mut self, name: &str, spec: &Located<ServerSpec>, dir: &Path) -> Option<Server> {
+        let endpoint = &spec.endpoint;
+        let place = &spec.place;
         let terms = self.terms(&endpoint.terms, place, dir);
         let target = match (&endpoint.url, endpoint.in_process.as_ref().and_then(|code| code.value.clone())) {
             (_, Some(tools)) => Target::InProcess(Arc::as_ptr(&tools).addr(), Aside(tools)),
             (Some(address), _) => {
-                let (url, headers) = (self.url(address, place), self.headers(&endpoint.headers, place));
+                let url = self.url(address, place);
+                let headers = self.headers(&endpoint.headers, place);
                 let shown = address.to_string();
                 let is_known_by_name = spec.name.is_some() || endpoint.terms.oauth.is_some();
                 let login_name = if is_known_by_name { name } else { shown.split('?').next().unwrap_or_default() };
@@ -183,7 +260,8 @@ impl<'a> Expander<'a> {
         let roots = roots.collect();
         let oauth = terms.oauth.as_ref().map(|oauth| {
             let mut plain = |text: &Option<String>| self.plain(text.as_ref()?.trim(), place);
-            let (client_id, issuer) = (plain(&oauth.client_id), plain(&oauth.issuer));
+            let client_id = plain(&oauth.client_id);
+            let issuer = plain(&oauth.issuer);
             let client_metadata_url = plain(&oauth.client_metadata_url);
             let mut secret = |label, text: &Option<Secret>| self.secret(label, text.as_ref()?, place).map(Secret::from);
             let client_secret = secret("client_secret", &oauth.client_secret);
@@ -204,14 +282,12 @@ impl<'a> Expander<'a> {
         let own: Option<Vec<_>> = all(endpoint
             .env
             .iter()
-            .map(|(name, value)| Some((name.clone(), self.secret(name, &with_home(value.expose()).into(), place)?))));
+            .map(|(name, value)| Some((name.clone(), self.named(name, &with_home(value.expose()), place)?))));
         let args = args?;
-        self.note_secret_arguments(&args);
+        self.note_secret_arguments(&args, &endpoint.args);
         let inherited = self.environment.dotenv().filter(|_| endpoint.inherit_env);
         let mut env: BTreeMap<_, _> = inherited.map(|(name, value)| (name.to_owned(), value)).collect();
-        env.iter()
-            .filter(|(name, _)| is_secret_flag(&format!("{name}=")))
-            .for_each(|(name, value)| self.secrets.add(name, value));
+        env.iter().for_each(|(name, value)| self.note(&[name], value));
         env.extend(own?);
         Some(Process {
             command: command?,
@@ -222,18 +298,28 @@ impl<'a> Expander<'a> {
         })
     }
 
-    fn note_secret_arguments(&mut self, args: &[String]) {
+    fn note_secret_arguments(&mut self, args: &[String], written: &[Secret]) {
         for (index, argument) in args.iter().enumerate() {
-            self.secrets.add_url(argument);
+            self.note_url(argument, written[index].expose());
             if is_secret_flag(argument) {
                 let following = || Some((argument.as_str(), args.get(index + 1)?.as_str()));
                 if let Some((flag, value)) = argument.split_once('=').or_else(following) {
-                    self.secrets.add(flag.trim_start_matches('-'), value);
-                    self.secrets.add(flag.trim_start_matches('-'), value.rsplit([' ', ':']).next().unwrap_or_default());
+                    let settings = written[index..].iter().take(if argument.contains('=') { 1 } else { 2 });
+                    let variables = settings.flat_map(|setting| variables_in(setting.expose()));
+                    let mut names: Vec<_> = [flag.trim_start_matches('-')].into_iter().chain(variables).collect();
+                    // As in `--header "X-Api-Key: …"`.
+                    names.extend(value.split_once(':').map(|(header, _)| header));
+                    self.note(&names, value);
+                    self.note(&names, value.rsplit([' ', ':']).next().unwrap_or_default());
                 }
             }
         }
     }
+}
+
+fn variables_in(text: &str) -> Vec<&str> {
+    let name = |piece| if let Piece::Variable { name, .. } = piece { Some(name) } else { None };
+    pieces(text).into_iter().filter_map(name).collect()
 }
 
 /// A setting with the home folder for a `~` that starts a path, alone or as in `--root=~/docs`.

@@ -40,12 +40,15 @@ impl<'a> Filler<'a> {
     }
 
     pub fn agent(&mut self, agent: &AgentSpec) -> AgentSpec {
-        let (role, goal, backstory) = (self.fill(&agent.role), self.fill(&agent.goal), self.fill(&agent.backstory));
+        let role = self.fill(&agent.role);
+        let goal = self.fill(&agent.goal);
+        let backstory = self.fill(&agent.backstory);
         AgentSpec { role, goal, backstory, mcps: Vec::new(), ..agent.clone() }
     }
 
     pub fn task(&mut self, task: &TaskSpec) -> TaskSpec {
-        let (description, expected_output) = (self.fill(&task.description), self.fill(&task.expected_output));
+        let description = self.fill(&task.description);
+        let expected_output = self.fill(&task.expected_output);
         let mut task = TaskSpec { description, expected_output, ..task.clone() };
         for Located { value: resource, place } in &mut task.resources {
             let is_one_input = resource.uri.starts_with('{') && resource.uri.find('}') == Some(resource.uri.len() - 1);

@@ -1,13 +1,16 @@
 //! Where `for_each` finds its list.
 
 use lazy_regex::regex_replace_all;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
+use crate::base::embedded_json::json_in;
+use crate::base::json::to_text;
+use crate::base::text::unfenced;
 use crate::values::output::TaskOutput;
 
 const MAX_ITEMS: usize = 10_000;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct ListSource {
     /// The earlier task, or `None` for the inputs.
     pub task: Option<usize>,
@@ -25,6 +28,22 @@ impl ListSource {
 
     pub fn input_name(&self) -> Option<&str> {
         self.path.first().filter(|_| self.task.is_none()).map(String::as_str)
+    }
+
+    /// The answer that the list is in, without the list. `None` if nothing else is left.
+    pub(crate) fn without_list(&self, output: &TaskOutput) -> Option<TaskOutput> {
+        let (spelling, mut whole) = json_in(&output.raw).ok()?;
+        let rest = match self.path.split_last() {
+            Some((key, parents)) => {
+                let parent = parents.iter().try_fold(&mut whole, |value, key| value.get_mut(key))?;
+                parent.as_object_mut()?.shift_remove(key);
+                if whole == json!({}) { String::new() } else { to_text(&whole) }
+            }
+            None => String::new(),
+        };
+        let raw = output.raw.replacen(spelling, &rest, 1);
+        let has_content = unfenced(&raw).contains(char::is_alphanumeric);
+        has_content.then(|| TaskOutput { name: output.name.clone(), raw, ..TaskOutput::default() })
     }
 
     /// The items in `output`, or in `inputs` if the list is not a task's.

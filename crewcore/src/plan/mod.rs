@@ -4,9 +4,11 @@ pub mod condition;
 mod connector;
 pub mod expand;
 mod filler;
+mod guards;
 mod list_source;
 mod offer;
 mod output_path;
+mod secret_names;
 pub mod server;
 mod server_names;
 pub mod sources;
@@ -22,6 +24,7 @@ use std::path::PathBuf;
 use serde_json::{Map, Value};
 
 pub use connector::Connector;
+pub use guards::AgentGuards;
 pub use list_source::ListSource;
 pub use offer::{Listing, Offer, OfferedTool, Unavailable, hidden_text_warning};
 pub use server_names::short_name;
@@ -30,9 +33,11 @@ pub use tool_names::ToolNames;
 pub use validate::{check_has_tasks, validate};
 pub use validate_server::check_server;
 
-use crate::base::problem::{ConfigError, Located, Place, Problem, fail_on_errors};
+use crate::base::problem::{ConfigError, Located, Place, Problem, fail_on_errors, with_flag_fix};
 use crate::spec::{AgentSpec, CrewSpec, Limits, PLANNER, TaskSpec};
 use filler::Filler;
+use output_path::ProjectFiles;
+pub(crate) use output_path::normalized as normalized_path;
 
 const DEFAULT_CONCURRENCY: usize = 16;
 
@@ -49,6 +54,7 @@ pub struct Plan {
     pub max_concurrency: usize,
     /// Whether any code waits for hooks.
     pub has_hooks: bool,
+    project_files: ProjectFiles,
 }
 
 #[derive(Debug, Clone)]
@@ -95,10 +101,21 @@ impl Plan {
     pub fn new(spec: &CrewSpec, wiring: &Wiring, inputs: &Map<String, Value>) -> Result<Self, ConfigError> {
         let inputs: Map<_, _> = spec.inputs.clone().into_iter().chain(inputs.clone()).collect();
         let (missing, mut problems) = rehearse(spec, &inputs);
+        let project_files = ProjectFiles::of(spec, wiring);
+        for task in spec.tasks.values() {
+            let path = Filler::new(&inputs).output_file(task).ok().flatten();
+            problems.extend(
+                task.output_file
+                    .as_ref()
+                    .zip(path)
+                    .and_then(|(template, path)| project_files.check(template, &path).err()),
+            );
+        }
         problems.extend(missing.iter().map(|(name, place)| missing_input(name, place)));
         fail_on_errors(problems)?;
 
-        let (team, workers) = (spec.team(), spec.workers().collect::<std::collections::BTreeSet<_>>());
+        let team = spec.team();
+        let workers = spec.workers().collect::<std::collections::BTreeSet<_>>();
         let agents =
             spec.agents.iter().filter(|(name, _)| team.contains(name.as_str())).map(|(name, agent)| PlannedAgent {
                 name: name.clone(),
@@ -127,9 +144,19 @@ impl Plan {
                     .collect(),
             })
         });
-        let (tasks, planner) = (tasks.collect(), position(spec.planning.then_some(PLANNER)));
+        let tasks = tasks.collect();
+        let planner = position(spec.planning.then_some(PLANNER));
         let max_concurrency = spec.max_concurrency.map_or(DEFAULT_CONCURRENCY, |cap| cap.get() as usize);
-        Ok(Self { agents, tasks, inputs, planner, limits: spec.limits, max_concurrency, has_hooks: false })
+        Ok(Self {
+            agents,
+            tasks,
+            inputs,
+            planner,
+            limits: spec.limits,
+            max_concurrency,
+            has_hooks: false,
+            project_files,
+        })
     }
 
     pub fn cites_sources(&self) -> bool {
@@ -145,7 +172,11 @@ impl Plan {
     pub fn output_file(&self, task: &PlannedTask, item: Option<&Value>) -> Result<Option<PathBuf>, Problem> {
         let is_for_items =
             task.for_each.is_some() && task.spec.output_file.as_ref().is_some_and(|path| path.contains("{item}"));
-        if is_for_items == item.is_some() { self.filler(item).output_file(&task.spec) } else { Ok(None) }
+        let Some(template) = task.spec.output_file.as_ref().filter(|_| is_for_items == item.is_some()) else {
+            return Ok(None);
+        };
+        let path = self.filler(item).output_file(&task.spec)?;
+        path.iter().try_for_each(|path| self.project_files.check(template, path)).map(|()| path)
     }
 
     fn filler<'a>(&'a self, item: Option<&'a Value>) -> Filler<'a> {
@@ -174,7 +205,9 @@ fn earlier_names(spec: &CrewSpec, index: usize) -> Vec<&str> {
 
 /// Fills in everything once, to learn which inputs are missing and which output files are refused.
 fn rehearse(spec: &CrewSpec, inputs: &Map<String, Value>) -> (BTreeMap<String, Place>, Vec<Problem>) {
-    let (mut filler, mut problems, any_item) = (Filler::new(inputs), Vec::new(), Value::from("item"));
+    let mut filler = Filler::new(inputs);
+    let mut problems = Vec::new();
+    let any_item = Value::from("item");
     spec.team().into_iter().filter_map(|name| spec.agents.get(name)).for_each(|agent| drop(filler.agent(agent)));
     for (index, task) in spec.tasks.values().enumerate() {
         filler.item = task.for_each.as_ref().map(|_| &any_item);
@@ -192,8 +225,11 @@ fn rehearse(spec: &CrewSpec, inputs: &Map<String, Value>) -> (BTreeMap<String, P
 }
 
 fn missing_input(name: &str, place: &Place) -> Problem {
-    let fix = format!("pass it (`-i {name}=…`), or give it a default under `inputs:` in crew.yaml");
-    place.error(format!("the input `{name}` has no value"), fix)
+    let problem = place.error(
+        format!("the input `{name}` has no value"),
+        "pass it to the kickoff, or give it a default under `inputs`",
+    );
+    with_flag_fix(problem, format!("pass it (`-i {name}=…`), or give it a default under `inputs:` in crew.yaml"))
 }
 
 /// The names of the inputs that a crew's tasks and their agents use.

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::guards::Misspellings;
 use super::{Source, ToolNames, Wiring};
+use crate::base::json::is_too_deep;
 use crate::base::secrets::Secrets;
 use crate::base::text::{excerpt, head, is_hidden, nearest, quoted};
-use crate::prompts;
 use crate::spec::{Builtin, NameLists};
 use crate::values::tools::{Instructions, ToolDefinition};
 
@@ -45,12 +46,16 @@ pub struct OfferedTool {
     pub own_name: String,
     pub max_result_chars: usize,
     pub needs_approval: bool,
+    /// The first release did not store this, and knew a built-in by its name alone.
+    #[serde(default)]
+    is_builtin: Option<bool>,
 }
 
 impl OfferedTool {
     /// What settings may call it. The name of a built-in, such as `files`, stands for each tool that it brings.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        let builtin = Builtin::NAMES.into_iter().find(|name| *name == self.source_name);
+        let builtin =
+            Builtin::NAMES.into_iter().find(|name| *name == self.source_name && self.is_builtin != Some(false));
         [self.definition.name(), &self.own_name].into_iter().chain(builtin)
     }
 }
@@ -83,17 +88,13 @@ impl Offer {
                     continue;
                 }
             };
-            let (prefix, guarded) =
-                source.server().map_or(("", &[][..]), |server| (&source.name, &server.require_approval));
-            // A misspelt name would let its tool run unasked.
-            let unmatched = guarded.iter().filter(|name| {
-                name.strip_prefix(&format!("{prefix}_")).is_none_or(|own| missing(own, &tools).is_some())
-            });
-            offer.warnings.extend(unmatched.filter_map(|name| {
-                Some(format!("for `require_approval`, {} has no {}", source.label(), missing(name, &tools)?))
-            }));
-            for tool in offer.admitted(source, tools) {
-                let needs_approval = source.requires_approval(&tool.name);
+            let prefix = if source.server().is_some() { source.name.as_str() } else { "" };
+            let misspelt = Misspellings::of(source, &tools);
+            offer.warnings.extend(misspelt.warnings);
+            for tool in offer.admitted(source, tools).into_iter().filter(|tool| !misspelt.blocked.contains(&tool.name))
+            {
+                let needs_approval =
+                    source.requires_approval(&tool.name) || misspelt.need_approval.contains(&tool.name);
                 // Two entries for one server may both admit a tool.
                 if !offered.insert((prefix, &source.name, tool.name.clone())) {
                     let is_same = |earlier: &&mut OfferedTool| {
@@ -103,11 +104,12 @@ impl Offer {
                     continue;
                 }
                 offer.tools.push(OfferedTool {
-                    definition: shown_as(names.assign(prefix, &secrets.scrub(&tool.name)), &tool, secrets),
+                    definition: shown_as(names.assign(prefix, &tool.name), &tool, secrets),
                     source: index,
                     source_name: source.name.clone(),
                     max_result_chars: source.max_result_chars(),
                     needs_approval,
+                    is_builtin: Some(source.is_builtin()),
                     own_name: tool.name,
                 });
             }
@@ -151,13 +153,6 @@ impl Offer {
 
     pub fn find(&self, name: &str) -> Option<&OfferedTool> {
         self.tools.iter().find(|tool| tool.definition.name == name)
-    }
-
-    /// A warning for each name in an agent's `require_approval` that guards nothing.
-    pub fn idle_guards(&self, agent: &str, guarded: &[String]) -> Vec<String> {
-        let names = || self.tools.iter().flat_map(OfferedTool::names).chain([prompts::DELEGATE, prompts::ASK_COWORKER]);
-        let idle = guarded.iter().filter(|wanted| !names().any(|name| NameLists::matches(wanted, name)));
-        idle.map(|name| format!("`require_approval` of `{agent}` names `{name}`, which is none of its tools")).collect()
     }
 
     /// The tools that are usable and pass the filters. Whatever leaves a toolbox emptier than meant is warned of.
@@ -250,6 +245,9 @@ fn flaw(tool: &ToolDefinition) -> Option<&'static str> {
     match (tool.name.is_empty(), describes_an_object) {
         (true, _) => Some("it has no name"),
         (_, false) => Some("its input schema does not describe an object"),
+        _ if is_too_deep(&tool.parameters) || is_too_deep(&tool.annotations) => {
+            Some("its input schema nests too deeply")
+        }
         _ => None,
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Origin, Source};
 use crate::base::problem::Problem;
-use crate::base::secrets::is_secret_flag;
+use crate::base::secret_guess::is_secret_flag;
 use crate::base::text::head;
 use crate::spec::Endpoint;
 

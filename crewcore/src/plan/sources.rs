@@ -161,6 +161,10 @@ impl Source {
         })
     }
 
+    pub fn is_builtin(&self) -> bool {
+        matches!(&self.origin, Origin::Code(tool) if tool.builtin.is_some())
+    }
+
     /// Whether the source itself guards `tool`, by its own name for it.
     pub fn requires_approval(&self, tool: &str) -> bool {
         let names = [tool, &format!("{}_{tool}", self.name)];

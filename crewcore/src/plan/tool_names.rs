@@ -23,7 +23,8 @@ impl Default for ToolNames {
 impl ToolNames {
     /// `prefix_tool` where that is valid and free. Otherwise a hash of the originals keeps the name distinct.
     pub fn assign(&mut self, prefix: &str, tool: &str) -> String {
-        let (safe_prefix, safe_tool) = (sanitize(prefix), sanitize(tool));
+        let safe_prefix = sanitize(prefix);
+        let safe_tool = sanitize(tool);
         let plain = compose(&safe_prefix, &safe_tool, "");
         let is_faithful = safe_tool == tool && plain.ends_with(tool);
         let hashed = (0u32..).map(|attempt| {

@@ -84,7 +84,8 @@ fn check_llm(Located { value: llm, place }: &Located<LlmSpec>) -> Option<Problem
 }
 
 fn check_staff(spec: &CrewSpec, problems: &mut Vec<Problem>) {
-    let (is_managed, place) = (spec.manager().is_some(), &spec.place);
+    let is_managed = spec.manager().is_some();
+    let place = &spec.place;
     if let Some(name) = spec.manager_agent.as_ref().filter(|name| !spec.agents.contains_key(&name.value)) {
         let fix = suggest(name, spec.agents.keys().map(String::as_str), "declare that agent");
         problems.push(name.place.error(format!("`manager_agent` names `{}`, which does not exist", name.value), fix));

@@ -1,7 +1,7 @@
 //! The checks of one task's settings.
 
 use super::{condition, earlier_names, list_source_of, output_path};
-use crate::base::problem::{Located, Problem};
+use crate::base::problem::{Located, Problem, with_flag_fix};
 use crate::base::text::{quoted, suggest};
 use crate::spec::{CrewSpec, TaskSpec};
 
@@ -26,8 +26,10 @@ pub(super) fn check_task(
             } else {
                 String::new()
             };
-            let fix = format!("set `agent` to {choices}{place}, or let a manager choose with `--process hierarchical`");
-            problems.push(task.place.error(format!("the task `{name}` has no agent"), fix));
+            let fix = format!("set `agent` to {choices}{place}, or let a manager choose with");
+            let problem =
+                task.place.error(format!("the task `{name}` has no agent"), format!("{fix} `process: hierarchical`"));
+            problems.push(with_flag_fix(problem, format!("{fix} `--process hierarchical`")));
         }
         _ => {}
     }

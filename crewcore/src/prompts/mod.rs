@@ -260,10 +260,8 @@ pub fn tools_found(tools: &[&ToolDefinition]) -> String {
 pub fn resource_tools() -> [ToolDefinition; 2] {
     let uri =
         json!({ "type": "string", "description": "A listed URI, or a listed template with its parts filled in." });
-    let (list, read) = (
-        json!({ "type": "object", "properties": {} }),
-        json!({ "type": "object", "properties": { "uri": uri }, "required": ["uri"] }),
-    );
+    let list = json!({ "type": "object", "properties": {} });
+    let read = json!({ "type": "object", "properties": { "uri": uri }, "required": ["uri"] });
     [
         ToolDefinition::new(LIST_RESOURCES, "Lists the server's resources and URI templates.", list),
         ToolDefinition::new(READ_RESOURCE, "Reads one of the server's resources.", read),

@@ -1,7 +1,6 @@
 //! What the runtime says about sources and citations.
 
 use crate::base::text::excerpt;
-use crate::run::ledger::Sighting;
 use crate::values::source::{SourceRecord, SourceStatus};
 
 const MAX_SOURCES_SHOWN: usize = 100;
@@ -35,13 +34,13 @@ pub fn not_in_source(quotation: &str, urls: &[&str]) -> String {
 }
 
 /// A source, with `passages` for its text.
-pub fn page(sighting: &Sighting, passages: &str) -> String {
-    let SourceRecord { url, title, status, .. } = &sighting.record;
+pub fn page(source: &SourceRecord, passages: &str) -> String {
+    let SourceRecord { url, title, status, .. } = source;
     let title = title.as_ref().map(|title| format!("\nTitle: {title}")).unwrap_or_default();
     match status {
         SourceStatus::Read => format!("Contents of {url}:{title}\n{passages}"),
         SourceStatus::Listed => format!("Listed, and not read: {url}{title}\n{passages}"),
-        SourceStatus::Failed => do_not_cite(&sighting.record),
+        SourceStatus::Failed => do_not_cite(source),
     }
 }
 

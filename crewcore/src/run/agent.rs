@@ -213,7 +213,7 @@ impl<'a, B: Backend> Conversation<'a, B> {
             .iter()
             .map(|server| format!("{} is unavailable, so its tools are missing: {}", server.label, server.reason));
         missing.chain(std::mem::take(&mut offer.warnings)).for_each(|message| steps.report.warn(message));
-        offer.idle_guards(&agent.name, &agent.spec.require_approval).into_iter().for_each(|idle| self.job.warn(idle));
+        self.job.guards().warnings(&offer).into_iter().for_each(|idle| self.job.warn(idle));
         self.search =
             (agent.spec.tool_search && !offer.tools.is_empty()).then(|| ToolSearch::new(&offer, self.search.take()));
         self.offer = offer;

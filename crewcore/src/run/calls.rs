@@ -172,7 +172,7 @@ impl<B: Backend> Conversation<'_, B> {
         tool: Option<&OfferedTool>,
         call: &mut ToolCall,
     ) -> Result<Clearance, String> {
-        let Job { steps, agent, .. } = *self.job;
+        let steps = self.job.steps;
         if let Some(schema) = tool.map(|tool| tool.definition.parameters()) {
             drop_unwanted_nulls(&mut call.arguments, schema);
         }
@@ -184,8 +184,7 @@ impl<B: Backend> Conversation<'_, B> {
             .map_err(|reason| prompts::call_refused(&reason))?;
         flaw(call, 0, false).map_or(Ok(()), Err)?;
         fitted.or_else(|_| self.conform(tool, call))?;
-        let guarded = |name| NameLists::any_matches(&agent.spec.require_approval, name);
-        if !guarded(&call.name) && !tool.is_some_and(|tool| tool.needs_approval || tool.names().any(guarded)) {
+        if !self.needs_approval(tool, call) {
             return Ok(Clearance::Unguarded);
         }
         let parameters = tool.map_or(&Value::Null, |tool| tool.definition.parameters());
@@ -202,6 +201,18 @@ impl<B: Backend> Conversation<'_, B> {
                 self.job
                     .warn(format!("`{}` was not run, because it needs approval and there is nobody to ask", call.name));
                 Err(prompts::NEEDS_APPROVAL.to_owned())
+            }
+        }
+    }
+
+    fn needs_approval(&self, tool: Option<&OfferedTool>, call: &ToolCall) -> bool {
+        let guards = self.job.guards();
+        let is_named = |name| NameLists::any_matches(guards.names, name);
+        match tool {
+            Some(tool) => tool.needs_approval || tool.names().any(is_named),
+            None => {
+                is_named(&call.name)
+                    || (self.edition.has(Rule::GuardTypos) && guards.probably_mean(&call.name, &self.offer))
             }
         }
     }
@@ -288,6 +299,7 @@ fn flaw(call: &ToolCall, index: usize, may_be_cut_off: bool) -> Option<String> {
         Value::Object(_) => None,
         _ if may_be_cut_off => Some(prompts::arguments_cut_off()),
         Value::String(text) => Some(prompts::bad_arguments(&match serde_json::from_str::<Value>(text) {
+            Ok(value) if json::is_too_deep(&value) => format!("they nest more than {} levels deep", json::MAX_DEPTH),
             Ok(_) => "they are another kind of value".to_owned(),
             Err(error) => error.to_string(),
         })),

@@ -8,12 +8,14 @@ use super::job::Job;
 use super::task::Assignment;
 use super::verdicts;
 use crate::base::embedded_json::json_in;
+use crate::base::json::{MAX_DEPTH, is_too_deep};
 use crate::base::text::{excerpt, quoted};
 use crate::plan::OfferedTool;
 use crate::spec::{NameLists, TaskSpec};
 use crate::step::authored::{Authored, label};
 use crate::step::requests::RunGuardrail;
 use crate::step::{Backend, Segment, Step, StepPath};
+use crate::values::edition::{Edition, Rule};
 use crate::values::event::Event;
 use crate::values::failure::{Failure, inapplicable};
 use crate::values::output::TaskOutput;
@@ -73,7 +75,8 @@ impl<'a, B: Backend> Checks<'a, B> {
     pub async fn obtain_answer(&mut self, conversation: &mut Conversation<'_, B>) -> Result<TaskOutput, Failure> {
         self.ensure_tools_exist(conversation)?;
         let task = self.assignment.name.clone();
-        let (mut answer, mut attempt) = (conversation.answer(&self.job.path).await?, 0);
+        let mut answer = conversation.answer(&self.job.path).await?;
+        let mut attempt = 0;
         loop {
             attempt += 1;
             let path = self.job.path.child(Segment::Attempt(attempt));
@@ -115,7 +118,8 @@ impl<'a, B: Backend> Checks<'a, B> {
         answer: &str,
         conversation: &Conversation<'_, B>,
     ) -> Result<TaskOutput, Stop> {
-        let (Job { steps, scope, .. }, spec) = (self.job, self.spec);
+        let Job { steps, scope, .. } = self.job;
+        let spec = self.spec;
         let wanted = &spec.require_tool_use;
         if spec.has_checks() {
             steps.report.emit(|run_id| Event::AnswerDrafted {
@@ -127,7 +131,8 @@ impl<'a, B: Backend> Checks<'a, B> {
         if !wanted.is_empty() && !conversation.used_tools.iter().any(|name| NameLists::any_matches(wanted, name)) {
             return Err(Stop::Objection(Check::ToolUse, prompts::no_tool_used(wanted)));
         }
-        let output = self.typed(answer).map_err(|reason| Stop::Objection(Check::Schema, reason))?;
+        let output =
+            self.typed(answer, conversation.edition).map_err(|reason| Stop::Objection(Check::Schema, reason))?;
         if spec.cite_sources {
             let objections = lock(&self.job.run.ledger).objections(&output, &spec.description);
             let objections = steps.memoize(self.job.at(&path.named("citations")), objections).await;
@@ -151,19 +156,24 @@ impl<'a, B: Backend> Checks<'a, B> {
     }
 
     /// The answer as an output, which for a typed task has JSON that matches its schema.
-    pub fn typed(&self, answer: &str) -> Result<TaskOutput, String> {
-        let (name, agent) = (self.assignment.name.clone(), self.job.scope.role.to_owned());
+    pub fn typed(&self, answer: &str, edition: Edition) -> Result<TaskOutput, String> {
+        let name = self.assignment.name.clone();
+        let agent = self.job.scope.role.to_owned();
         let output = TaskOutput { name, agent, raw: answer.to_owned(), ..TaskOutput::default() };
         if self.job.schema.is_none() {
             return Ok(output);
         }
         let (raw, json) = json_in(answer)?;
+        if edition.has(Rule::LimitNesting) && is_too_deep(&json) {
+            return Err(format!("it nests more than {MAX_DEPTH} levels deep"));
+        }
         (self.job.run.crew.check_answer)(&self.assignment.task.name, &json)?;
         Ok(TaskOutput { raw: raw.to_owned(), json: Some(json), ..output })
     }
 
     async fn guardrail(&self, path: StepPath, index: usize, draft: &TaskOutput) -> Result<Result<(), String>, Failure> {
-        let (job, guardrail) = (self.job, &self.spec.guardrails[index].value);
+        let job = self.job;
+        let guardrail = &self.spec.guardrails[index].value;
         if guardrail.value.is_some() {
             let scope = Scope { task: &self.assignment.task.name, ..job.scope };
             let request = RunGuardrail { index, draft: Cow::Borrowed(draft) };
@@ -200,7 +210,9 @@ impl<'a, B: Backend> Checks<'a, B> {
         if self.objections.get(&Check::Review).map_or(1, |earlier| earlier + 1) < review.max_rounds() {
             return Err(Stop::Objection(Check::Review, feedback));
         }
-        let (role, rounds, feedback) = (job.scope.role, review.max_rounds(), excerpt(&feedback, 500));
+        let role = job.scope.role;
+        let rounds = review.max_rounds();
+        let feedback = excerpt(&feedback, 500);
         job.warn(format!(
             "{role} had not approved the answer when its `max_rounds` of {rounds} ran out, and last said: {feedback}"
         ));

@@ -35,8 +35,9 @@ impl<B: Backend> Job<'_, B> {
             Value::Null => String::new(),
             other => crate::base::json::to_text(other),
         };
-        let (key, labels, wanted) =
-            (if call.name == DELEGATE { "task" } else { "question" }, self.coworker_labels(), plain(&text("coworker")));
+        let key = if call.name == DELEGATE { "task" } else { "question" };
+        let labels = self.coworker_labels();
+        let wanted = plain(&text("coworker"));
         let by_name = || self.coworkers.iter().position(|(index, _)| plain(&self.plan.agents[*index].name) == wanted);
         let refusal = match labels.iter().position(|label| plain(label) == wanted).or_else(by_name) {
             None => prompts::unknown_coworker(&labels),

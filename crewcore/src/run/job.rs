@@ -5,7 +5,7 @@ use tracing::Instrument;
 
 use super::Run;
 use super::agent::Conversation;
-use crate::plan::{Plan, PlannedAgent};
+use crate::plan::{AgentGuards, Plan, PlannedAgent};
 use crate::spec::FocusSpec;
 use crate::step::requests::RunHook;
 use crate::step::{Backend, Hook, Segment, Step, StepPath, Steps};
@@ -126,6 +126,10 @@ impl<'a, B: Backend> Job<'a, B> {
     /// A hook whose refusal of `what` ends the run.
     pub async fn hook_or_stop(&self, path: &StepPath, what: &str, hook: Hook<'_>) -> Result<(), Failure> {
         self.hook(path, hook).await.map_err(|reason| self.refusal_of(what, reason))
+    }
+
+    pub fn guards(&self) -> AgentGuards<'_> {
+        AgentGuards { agent: &self.agent.name, names: &self.agent.spec.require_approval }
     }
 
     pub fn refusal_of(&self, what: &str, reason: String) -> Failure {

@@ -30,7 +30,8 @@ impl Assignment<'_> {
         &self,
         conversation: &mut Conversation<'_, B>,
     ) -> Result<Vec<String>, Failure> {
-        let (job, resources) = (conversation.job, &self.spec.resources);
+        let job = conversation.job;
+        let resources = &self.spec.resources;
         let reads = (0..resources.len()).map(|index| {
             self.read(job, job.path.child(Segment::Resource(index)), Material::Resource(&resources[index]))
         });

@@ -19,6 +19,7 @@ mod repeats;
 mod replies;
 mod schedule;
 mod task;
+mod task_context;
 mod tool_search;
 mod turn;
 mod unfinished;

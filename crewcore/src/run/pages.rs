@@ -24,7 +24,8 @@ impl<B: Backend> Job<'_, B> {
 
         let is_long = |limit| sightings.iter().any(|page| page.record.read && !fits(&page.text, limit));
         if let Some(focus) = self.focus.filter(|focus| is_long(focus.max_chars())) {
-            let cut = |page: &Sighting| prompts::page(page, &passages(&page.text, &focus.on, focus.max_chars()));
+            let cut =
+                |page: &Sighting| prompts::page(&page.record, &passages(&page.text, &focus.on, focus.max_chars()));
             return result.with_text(sightings.iter().map(cut).collect::<Vec<_>>().join("\n\n"));
         }
         let failed = sightings.iter().map(|page| &page.record).filter(|source| source.status == SourceStatus::Failed);

@@ -35,6 +35,9 @@ pub(super) fn normalize(reply: &mut ModelReply, request: &ModelRequest, edition:
         if !edition.has(Rule::CheckArguments) {
             call.arguments = json::rounded(&call.arguments);
         }
+        if edition.has(Rule::LimitNesting) && json::is_too_deep(&call.arguments) {
+            call.arguments = call.arguments.to_string().into();
+        }
     }
 }
 
@@ -70,7 +73,8 @@ pub(super) fn without_markup(answer: &str, task: &str) -> String {
         answer = regex!(r"<result task=[^>\n]*>\n?|\n?</result>").replace_all(&answer, "").trim().to_owned();
     }
     for name in ["result", "answer"].into_iter().filter(|name| !is_asked_for(name)) {
-        let (opening, closing) = (format!("<{name}>"), format!("</{name}>"));
+        let opening = format!("<{name}>");
+        let closing = format!("</{name}>");
         let inside = answer.strip_prefix(&opening).unwrap_or(&answer);
         let inside = inside.strip_suffix(&closing).unwrap_or(inside);
         if !inside.contains(&opening) && !inside.contains(&closing) {

@@ -4,7 +4,7 @@
 //! the ordinary ones and for those that it names. After a failure nothing new starts, and what is in flight finishes.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -13,7 +13,8 @@ use tracing::{Instrument, Span};
 use super::Run;
 use super::join::next_finished;
 use super::task::{Assignment, write_answer};
-use crate::plan::{Plan, condition};
+use super::task_context::TaskContext;
+use crate::plan::{Plan, PlannedTask, condition, normalized_path};
 use crate::step::requests::RunCondition;
 use crate::step::{Backend, Step, StepPath, Steps};
 use crate::values::condition::ConditionContext;
@@ -35,6 +36,7 @@ struct Unit {
     task: usize,
     position: usize,
     item: Option<Value>,
+    context: Arc<TaskContext>,
 }
 
 struct Schedule<'a, B> {
@@ -50,18 +52,19 @@ pub(super) async fn run_tasks<B: Backend>(run: &Run<'_, B>, parts: &BTreeMap<Str
     let Run { steps, root, .. } = *run;
     let plan = run.crew.plan;
     let stages = plan.tasks.iter().map(|_| Stage::Waiting).collect();
-    let (mut schedule, mut running) = (Schedule { steps, root, plan, stages, ready: VecDeque::new() }, Vec::new());
+    let mut schedule = Schedule { steps, root, plan, stages, ready: VecDeque::new() };
+    let mut running = Vec::new();
     let mut outcome = schedule.open_tasks().await;
     loop {
         while outcome.is_ok()
             && running.len() < plan.max_concurrency
             && let Some(unit) = schedule.ready.pop_front()
         {
-            let (task, context) = (&plan.tasks[unit.task], schedule.context(unit.task));
+            let task = &plan.tasks[unit.task];
             let span = spans::agent(&task.name, &plan.agents[task.leader].name);
             let work = async move {
                 let item = unit.item.as_ref().map(|item| (unit.position + 1, item));
-                let assignment = Assignment::new(root, plan, task, item, &context, parts.get(&task.name));
+                let assignment = Assignment::new(root, plan, task, item, &unit.context, parts.get(&task.name));
                 let result = assignment.run(run).await.inspect_err(|_| spans::fail(&Span::current(), "failed"));
                 (unit, result)
             };
@@ -86,9 +89,11 @@ impl<B: Backend> Schedule<'_, B> {
         if let Stage::Done(output) = &self.stages[task] { Some(output) } else { None }
     }
 
-    fn context(&self, task: usize) -> Vec<Arc<TaskOutput>> {
-        let outputs = self.plan.tasks[task].context.iter().filter_map(|earlier| self.output(*earlier));
-        outputs.filter(|output| !output.skipped).cloned().collect()
+    /// The answers that a task sees, each with the index of its own task.
+    fn context(&self, task: usize) -> Vec<(usize, Arc<TaskOutput>)> {
+        let outputs =
+            self.plan.tasks[task].context.iter().filter_map(|earlier| Some((*earlier, self.output(*earlier)?.clone())));
+        outputs.filter(|(_, output)| !output.skipped).collect()
     }
 
     /// Opens each task that has nothing left to wait for.
@@ -127,12 +132,32 @@ impl<B: Backend> Schedule<'_, B> {
                 .collect(),
             None => vec![None],
         };
+        self.check_output_files(task, &items)?;
         self.stages[index] = Stage::Running(vec![None; items.len()]);
         if items.is_empty() {
             self.steps.report.warn(format!("task `{}`: the list of its `for_each` is empty", task.name));
             return self.gather(index, Vec::new()).await;
         }
-        self.ready.extend(items.into_iter().enumerate().map(|(position, item)| Unit { task: index, position, item }));
+        let context = Arc::new(TaskContext::new(self.plan, index, self.context(index)));
+        let unit = |(position, item)| Unit { task: index, position, item, context: context.clone() };
+        self.ready.extend(items.into_iter().enumerate().map(unit));
+        Ok(())
+    }
+
+    /// Refuses a file that an item may not have, before any item is paid for.
+    fn check_output_files(&self, task: &PlannedTask, items: &[Option<Value>]) -> Result<(), Failure> {
+        let mut taken = BTreeSet::new();
+        for item in items.iter().flatten() {
+            let file = self.plan.output_file(task, Some(item));
+            let file = file.map_err(|problem| inapplicable(&task.name, "output_file", problem.message().to_owned()))?;
+            let Some(file) = file.map(|file| file.display().to_string()) else { break };
+            if !taken.insert(normalized_path(&file)) {
+                let name = &task.name;
+                self.steps
+                    .report
+                    .warn(format!("task `{name}`: several items write {file}, so only the last answer stays there"));
+            }
+        }
         Ok(())
     }
 

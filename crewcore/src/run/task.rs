@@ -9,9 +9,11 @@ use super::Run;
 use super::agent::Conversation;
 use super::checks::Checks;
 use super::job::Job;
+use super::task_context::TaskContext;
 use crate::plan::{Plan, PlannedTask};
 use crate::prompts;
 use crate::spec::TaskSpec;
+use crate::step::authored::AuthoredText;
 use crate::step::requests::WriteOutput;
 use crate::step::{Backend, Hook, Segment, Step, StepPath, Steps};
 use crate::values::event::Event;
@@ -29,6 +31,7 @@ pub(super) struct Assignment<'a> {
     pub spec: TaskSpec,
     item: Option<&'a Value>,
     pub context: Vec<&'a TaskOutput>,
+    authored_context: &'a Arc<AuthoredText>,
     part_of_plan: Option<&'a String>,
 }
 
@@ -39,7 +42,7 @@ impl<'a> Assignment<'a> {
         plan: &'a Plan,
         task: &'a PlannedTask,
         item: Option<(usize, &'a Value)>,
-        context: &'a [Arc<TaskOutput>],
+        context: &'a TaskContext,
         part_of_plan: Option<&'a String>,
     ) -> Self {
         let (name, path) = match item {
@@ -48,12 +51,15 @@ impl<'a> Assignment<'a> {
             }
             None => (task.name.clone(), root.task(&task.name)),
         };
-        let (item, context) = (item.map(|(_, item)| item), context.iter().map(|output| &**output).collect());
-        Self { plan, task, name, path, spec: plan.filled(task, item), item, context, part_of_plan }
+        let authored_context = &context.authored;
+        let context = context.outputs(item.map_or(0, |(number, _)| number - 1));
+        let item = item.map(|(_, item)| item);
+        Self { plan, task, name, path, spec: plan.filled(task, item), item, context, authored_context, part_of_plan }
     }
 
     pub async fn run<B: Backend>(&self, run: &Run<'_, B>) -> Result<TaskOutput, Failure> {
-        let (Self { plan, task, name, .. }, steps) = (self, run.steps);
+        let Self { plan, task, name, .. } = self;
+        let steps = run.steps;
         let mut job = Job::new(run, self.path.clone(), name, task.leader, &[]);
         job.schema = self.spec.output_schema().map(|output| &output.schema);
         job.focus = self.spec.focus.as_deref();
@@ -83,7 +89,7 @@ impl<'a> Assignment<'a> {
             }
             background.push(instructions);
         }
-        conversation.authored.add_task(&spec, &self.context);
+        conversation.authored.add_task(&spec, self.authored_context.clone());
         conversation.brief = format!("{}\n{}", spec.description.value, spec.expected_output.value);
         conversation.begin(background, prompts::task(&spec, self.part_of_plan.map(String::as_str))).await;
         let mut checks = Checks::new(self, &spec, job);
@@ -94,7 +100,7 @@ impl<'a> Assignment<'a> {
         if changed == output.raw {
             return Ok(output);
         }
-        let checked = checks.typed(&changed);
+        let checked = checks.typed(&changed, conversation.edition);
         checked.map_err(|reason| Failure::InvalidAnswer {
             task: self.name.clone(),
             reason: format!("after a hook changed it, {reason}"),
@@ -107,7 +113,8 @@ impl<'a> Assignment<'a> {
         let mut brief =
             TaskBrief { description: self.description(job).await?, expected_output: spec.expected_output.value };
         job.hook_or_stop(&self.path, "the start", Hook::BeforeTask(&mut brief)).await?;
-        (spec.description.value, spec.expected_output.value) = (brief.description, brief.expected_output);
+        spec.description.value = brief.description;
+        spec.expected_output.value = brief.expected_output;
         Ok(spec)
     }
 }

@@ -70,6 +70,12 @@ pub struct CrewSpec {
     /// Files in which editors keep MCP servers, such as `.mcp.json`. Their servers join `mcp_servers`.
     #[schemars(extend("type" = ["array", "string"]))]
     pub mcp_config: Vec<Located<String>>,
+    /// Names of variables and settings whose values are secrets, however they read.
+    #[schemars(extend("type" = ["array", "string"]))]
+    pub secrets: Vec<String>,
+    /// Names of variables and settings whose values are no secrets, however they read.
+    #[schemars(extend("type" = ["array", "string"]))]
+    pub not_secret: Vec<String>,
     /// Show every agent's tool results and text on standard error.
     pub verbose: bool,
     /// Answer a repeated tool call from the first one's result, for every agent.
@@ -80,6 +86,9 @@ pub struct CrewSpec {
     pub tasks: IndexMap<String, Located<TaskSpec>>,
     /// The tasks to run, in order. Default: all of them, as they are written.
     pub task_order: Vec<Located<String>>,
+    /// The files that the tasks' schemas were read from.
+    #[serde(skip)]
+    pub schema_files: Vec<String>,
     /// Whether the files are a CrewAI project's, some of whose names stand for Python.
     #[serde(skip)]
     pub is_from_crewai: bool,

@@ -11,7 +11,7 @@ use wildmatch::WildMatch;
 use super::setting::or_string;
 use super::{Address, Code, FilterFn, Secret, Terms};
 use crate::base::problem::Located;
-use crate::base::secrets::is_secret_flag;
+use crate::base::secret_guess::is_secret_flag;
 use crate::base::text::{counted, quoted};
 use crate::values::seconds::Seconds;
 use crate::values::toolset::Toolset;
@@ -83,6 +83,12 @@ pub struct ServerSpec {
     /// Names or globs of tools that may be sent again when a crash left their outcome unknown.
     #[schemars(extend("type" = ["array", "string", "boolean"]))]
     pub safe_to_repeat: Vec<String>,
+    /// Names of variables and settings whose values are secrets, however they read.
+    #[schemars(extend("type" = ["array", "string"]))]
+    pub secrets: Vec<String>,
+    /// Names of variables and settings whose values are no secrets, however they read.
+    #[schemars(extend("type" = ["array", "string"]))]
+    pub not_secret: Vec<String>,
 }
 
 impl ServerSpec {

@@ -1,6 +1,7 @@
 //! What a crew's author put into a model request, apart from our own wording. It is what a replay compares.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::json;
 
@@ -30,14 +31,33 @@ pub mod label {
 /// What is new since the conversation's last request, by label.
 #[derive(Debug, Default)]
 pub struct Authored {
-    pub parts: BTreeMap<String, String>,
+    parts: BTreeMap<String, Arc<AuthoredText>>,
     /// Whether a hook changed the request itself.
     pub is_rewritten: bool,
 }
 
+/// The items of a `for_each` share one context, which is long, so it is written out and digested once.
+#[derive(Debug)]
+pub struct AuthoredText {
+    text: String,
+    digest: OnceLock<String>,
+}
+
+impl AuthoredText {
+    pub(crate) fn of_context<'a>(context: impl Iterator<Item = &'a TaskOutput>) -> Self {
+        let answers = context.flat_map(TaskOutput::answers);
+        let answers = answers.map(|output| format!("<result task=\"{}\">\n{}\n</result>", output.name, output.raw));
+        Self { text: answers.collect::<Vec<_>>().join("\n\n"), digest: OnceLock::new() }
+    }
+}
+
 impl Authored {
+    pub fn parts(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.parts.iter().map(|(label, part)| (label, &part.text))
+    }
+
     pub(crate) fn add(&mut self, label: &str, text: impl Into<String>) {
-        self.parts.insert(label.to_owned(), text.into());
+        self.parts.insert(label.to_owned(), Arc::new(AuthoredText { text: text.into(), digest: OnceLock::new() }));
     }
 
     pub(crate) fn add_persona(&mut self, agent: &AgentSpec) {
@@ -46,11 +66,9 @@ impl Authored {
         self.add(label::BACKSTORY, agent.backstory.as_str());
     }
 
-    pub(crate) fn add_task(&mut self, task: &TaskSpec, context: &[&TaskOutput]) {
+    pub(crate) fn add_task(&mut self, task: &TaskSpec, context: Arc<AuthoredText>) {
         let schema = task.output_schema().map(|output| output.schema.to_string());
-        let answers = context.iter().flat_map(|output| output.answers());
-        let answers = answers.map(|output| format!("<result task=\"{}\">\n{}\n</result>", output.name, output.raw));
-        self.add(label::CONTEXT, answers.collect::<Vec<_>>().join("\n\n"));
+        self.parts.insert(label::CONTEXT.to_owned(), context);
         self.add(label::DESCRIPTION, task.description.as_str());
         self.add(label::EXPECTED_OUTPUT, task.expected_output.as_str());
         self.add(label::FORMAT, if task.markdown && schema.is_none() { "Markdown" } else { "" });
@@ -71,10 +89,10 @@ impl Authored {
 
     /// The parts as they are stored. Those that are long, and stand elsewhere in a run, become digests.
     pub fn stored(&self) -> BTreeMap<String, String> {
-        let stored = |(label, text): (&String, &String)| match label.as_str() {
-            label::CONTEXT | label::TOOLS => (label.clone(), digest(text)),
-            _ => (label.clone(), text.clone()),
+        let stored = |(label, part): (&String, &Arc<AuthoredText>)| match label.as_str() {
+            label::CONTEXT | label::TOOLS => (label.clone(), part.digest.get_or_init(|| digest(&part.text)).clone()),
+            _ => (label.clone(), part.text.clone()),
         };
-        self.parts.iter().filter(|(_, text)| !text.is_empty()).map(stored).collect()
+        self.parts.iter().filter(|(_, part)| !part.text.is_empty()).map(stored).collect()
     }
 }

@@ -27,6 +27,10 @@ pub(crate) enum Rule {
     StripMarkup,
     /// A verdict with any doubt in it is a no.
     DoubtVerdicts,
+    /// A delegation waits for a person if a guard that matches nothing probably means it.
+    GuardTypos,
+    /// Arguments and typed answers that nest too deeply to be stored are refused.
+    LimitNesting,
 }
 
 impl Edition {
@@ -34,7 +38,13 @@ impl Edition {
 
     pub fn has(self, rule: Rule) -> bool {
         let since = match rule {
-            Rule::FinishCalls | Rule::CheckArguments | Rule::OrderCalls | Rule::StripMarkup | Rule::DoubtVerdicts => 1,
+            Rule::FinishCalls
+            | Rule::CheckArguments
+            | Rule::OrderCalls
+            | Rule::StripMarkup
+            | Rule::DoubtVerdicts
+            | Rule::GuardTypos
+            | Rule::LimitNesting => 1,
         };
         self >= Self(since)
     }
@@ -62,6 +72,7 @@ pub(crate) fn first_verdict(reply: &str) -> Result<(), String> {
         (YES.contains(&verdict) && !hedges) || words == "verdict: approved"
     };
     let mut lines = reply.trim().lines();
-    let (first, last) = (lines.next(), lines.next_back().filter(|line| line.contains("APPROVED")));
+    let first = lines.next();
+    let last = lines.next_back().filter(|line| line.contains("APPROVED"));
     if first.into_iter().chain(last).any(says_yes) { Ok(()) } else { Err(reply.to_owned()) }
 }

@@ -30,6 +30,8 @@ pub struct Pins {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instructions: Option<Arc<str>>,
     tools: Arc<BTreeMap<String, Pin>>,
+    #[serde(skip)]
+    may_have_stand_ins: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -52,7 +54,12 @@ impl Lockfile {
             file.at_line(error.line() as u64).error(fault, "restore it, or write it again with `crew mcp lock`")
         };
         match serde_json::from_str(text).map_err(damaged)? {
-            Versioned { version: VERSION } => serde_json::from_str(text).map_err(damaged),
+            Versioned { version: VERSION } => {
+                let mut lockfile: Self = serde_json::from_str(text).map_err(damaged)?;
+                let has_stand_ins = text.contains("[hidden:");
+                lockfile.servers.values_mut().for_each(|pins| pins.may_have_stand_ins = has_stand_ins);
+                Ok(lockfile)
+            }
             Versioned { version } => Err(file.error(
                 format!("this lockfile has version {version}, and this crewkit reads version {VERSION}"),
                 "upgrade crewkit",
@@ -67,11 +74,23 @@ impl Lockfile {
 
 impl Pins {
     pub fn of(tools: &[ToolDefinition], instructions: Option<&str>, secrets: &Secrets) -> Self {
-        let pin = |tool: &ToolDefinition| (secrets.scrub(tool.name()).into_owned(), Pin::of(tool, secrets));
+        let pin = |tool: &ToolDefinition| (tool.name().to_owned(), Pin::of(tool, secrets));
         Self {
             instructions: instructions.map(|text| secrets.scrub(text).into()),
             tools: Arc::new(tools.iter().map(pin).collect()),
+            may_have_stand_ins: false,
         }
+    }
+
+    /// The first release also hid plain words, and hid secrets in the names of tools. This puts those back.
+    pub fn restored(&self, secrets: &Secrets) -> Self {
+        if !self.may_have_stand_ins {
+            return self.clone();
+        }
+        let restored = Self::of(&self.tools(), self.instructions.as_deref(), &secrets.plain_reversed());
+        let all = secrets.reversed();
+        let tools = restored.tools.iter().map(|(name, pin)| (all.scrub(name).into_owned(), pin.clone())).collect();
+        Self { tools: Arc::new(tools), ..restored }
     }
 
     pub fn tools(&self) -> Vec<ToolDefinition> {

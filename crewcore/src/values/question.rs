@@ -84,7 +84,8 @@ pub fn scrub_question(question: &mut Question, secrets: &Secrets) {
 /// In full, because what is not shown cannot be decided on.
 impl fmt::Display for Question {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self { task, agent, arguments, .. }, tool) = (self, self.tool.as_deref().unwrap_or_default());
+        let Self { task, agent, arguments, .. } = self;
+        let tool = self.tool.as_deref().unwrap_or_default();
         let arguments = crate::base::json::to_text(arguments);
         match self.kind {
             QuestionKind::Approval => {

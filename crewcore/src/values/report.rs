@@ -88,7 +88,8 @@ impl Report {
         protocol_version: String,
         elapsed: Duration,
     ) {
-        let (server, transport) = (server.to_owned(), transport.to_string());
+        let server = server.to_owned();
+        let transport = transport.to_string();
         self.emit(|run_id| Event::ServerConnected { run_id, server, transport, protocol_version, elapsed });
     }
 
@@ -176,7 +177,8 @@ impl Report {
             task.raw.clone_from(answer);
         }
         if let Some(last) = output.tasks.iter().rfind(|task| !task.skipped) {
-            (output.raw, output.json) = (last.raw.clone(), last.json.clone());
+            output.raw = last.raw.clone();
+            output.json = last.json.clone();
         }
         output
     }

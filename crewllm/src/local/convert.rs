@@ -99,7 +99,9 @@ impl Config {
     fn rope_factors(&self) -> Result<Vec<f32>> {
         let scaling = &self.rope_scaling;
         let number = |key: &str| scaling[key].as_f64().unwrap_or(1.0);
-        let (factor, low, high) = (number("factor"), number("low_freq_factor"), number("high_freq_factor"));
+        let factor = number("factor");
+        let low = number("low_freq_factor");
+        let high = number("high_freq_factor");
         let kind = scaling["rope_type"].as_str().or(scaling["type"].as_str()).unwrap_or("default");
         let factor_of = |pair: u32| {
             let wavelength = TAU * self.rope_base().powf(f64::from(2 * pair) / f64::from(self.head_size()));
@@ -121,8 +123,10 @@ impl Config {
 
 /// The GGUF file for the model in `folder`, which is made in `conversions` unless it is there already.
 pub(super) fn converted(folder: &Path, conversions: &Path, caller: &Caller) -> Result<PathBuf> {
-    let (config, shards) = (Config::read(folder)?, shards(folder)?);
-    let (mut identity, mut total) = (Sha256::new_with_prefix(fs::read(folder.join("config.json"))?), 0);
+    let config = Config::read(folder)?;
+    let shards = shards(folder)?;
+    let mut identity = Sha256::new_with_prefix(fs::read(folder.join("config.json"))?);
+    let mut total = 0;
     for shard in &shards {
         let found = fs::metadata(shard)
             .map_err(|error| format!("{}: {error}; it needs weights as safetensors", shard.display()))?;
@@ -161,8 +165,8 @@ fn quantize_all(
 ) -> Result<Vec<(String, QTensor)>> {
     let factors = config.rope_factors()?;
     let factors = Tensor::from_slice(&factors, factors.len(), &Device::Cpu)?;
-    let (mut tensors, mut done) =
-        (vec![("rope_freqs.weight".to_owned(), QTensor::quantize(&factors, GgmlDType::F32)?)], 0);
+    let mut tensors = vec![("rope_freqs.weight".to_owned(), QTensor::quantize(&factors, GgmlDType::F32)?)];
+    let mut done = 0;
     for shard in shards {
         let damaged = |error| format!("{} is damaged or cut short ({error}); fetch it again", shard.display());
         let mut file = File::open(shard)?;

@@ -46,7 +46,8 @@ impl Engine {
             path.is_dir().then(|| convert::Config::read(path).and_then(|_| Vocabulary::of_folder(path))).transpose()?;
         let weights = if path.is_dir() { convert::converted(path, conversions, caller)? } else { path.to_owned() };
         let file = File::open(&weights)?;
-        let (content, length) = (Content::read(&mut BufReader::new(&file)), file.metadata()?.len());
+        let content = Content::read(&mut BufReader::new(&file));
+        let length = file.metadata()?.len();
         let content = content.map_err(|error| format!("{} is not a whole GGUF file: {error}", weights.display()))?;
         let end_of = |tensor: &candle_core::quantized::gguf_file::TensorInfo| {
             let size = tensor.shape.elem_count() / tensor.ggml_dtype.block_size() * tensor.ggml_dtype.type_size();
@@ -63,7 +64,9 @@ impl Engine {
 
     pub fn reply(&mut self, request: &ModelRequest, sampling: Sampling, caller: &Caller) -> Result<ModelReply> {
         let tokens = prompt::tokens(request, &self.style, &self.vocabulary)?;
-        let (read, known, window) = (tokens.len(), self.network.known(&tokens), self.network.window);
+        let read = tokens.len();
+        let known = self.network.known(&tokens);
+        let window = self.network.window;
         if read >= window {
             let fix = "lower `max_result_chars`, offer fewer tools, or narrow the task's `context`";
             let reason = format!("the prompt has {read} tokens, and its window holds {window}; {fix}");
@@ -89,7 +92,8 @@ impl Engine {
             });
         }
         reply = reply.with_usage(read as u64, (draft.tokens.len() - read) as u64);
-        (reply.truncated, reply.usage.cached_prompt_tokens) = (end == End::Cut, known as u64);
+        reply.truncated = end == End::Cut;
+        reply.usage.cached_prompt_tokens = known as u64;
         Ok(reply)
     }
 
@@ -101,7 +105,9 @@ impl Engine {
         cue: Option<&str>,
         streams: bool,
     ) -> Result<(String, End)> {
-        let (stops, mut bytes, mut shown) = (self.vocabulary.stops(), Vec::new(), 0);
+        let stops = self.vocabulary.stops();
+        let mut bytes = Vec::new();
+        let mut shown = 0;
         let mut show = |text: &str| match text.get(shown..).filter(|_| streams) {
             Some(new) => draft.caller.tell(Update::Text(new.to_owned())).map(|()| shown = text.len()),
             None => Ok(()),

@@ -128,8 +128,8 @@ impl Visit<'_> {
         if file.is_none() {
             convert::Config::read(&snapshot)?;
         }
-        let (step, total) =
-            (format!("Downloading {}", self.name), chosen.iter().fold(0, |sum, entry| entry.size.saturating_add(sum)));
+        let step = format!("Downloading {}", self.name);
+        let total = chosen.iter().fold(0, |sum, entry| entry.size.saturating_add(sum));
         let mut done = 0;
         stream.loading(&step, 0, total);
         for entry in chosen {
@@ -175,7 +175,8 @@ impl Visit<'_> {
     }
 
     async fn store(&self, entry: &Entry, commit: &str, snapshot: &Path, progress: &(dyn Fn(u64) + Sync)) -> Result<()> {
-        let (blob, link) = (self.root.join("blobs").join(&entry.id), snapshot.join(&entry.path));
+        let blob = self.root.join("blobs").join(&entry.id);
+        let link = snapshot.join(&entry.path);
         if link.is_file() {
             progress(entry.size);
             return Ok(());

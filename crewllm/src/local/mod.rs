@@ -99,14 +99,16 @@ impl LocalModel {
     async fn reply(&self, request: &ModelRequest, stream: &TextStream<'_>) -> Result<ModelReply> {
         let mut slot = self.slot.clone().lock_owned().await;
         if slot.is_none() {
-            let (path, conversions) = (self.locate(stream).await?, self.hub.conversions());
+            let path = self.locate(stream).await?;
+            let conversions = self.hub.conversions();
             let load = move |caller: &Caller| {
                 *slot = Some(Engine::load(&path, &conversions, caller)?);
                 Ok(slot)
             };
             slot = off_thread(load, stream).await?;
         }
-        let (request, mut sampling) = (request.clone(), self.sampling);
+        let request = request.clone();
+        let mut sampling = self.sampling;
         sampling.max_tokens = request.max_tokens.map_or(usize::MAX, |limit| limit as usize).min(sampling.max_tokens);
         let work = off_thread(
             move |caller| slot.as_mut().ok_or("it is not loaded")?.reply(&request, sampling, caller),

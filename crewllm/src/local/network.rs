@@ -72,7 +72,8 @@ impl Network {
         let shape = |name: &str| {
             content.tensor_infos.get(name).map(|tensor| tensor.shape.dims2()).ok_or(format!("it lacks `{name}`"))
         };
-        let (vocabulary_size, head_size) = (shape("token_embd.weight")??.0, shape("blk.0.attn_q.weight")??.0 / heads);
+        let vocabulary_size = shape("token_embd.weight")??.0;
+        let head_size = shape("blk.0.attn_q.weight")??.0 / heads;
 
         let read = |name: &str| content.tensor(&mut { file }, &format!("{name}.weight"), &Device::Cpu);
         let matrix = |name: &str| QMatMul::from_qtensor(read(name)?);
@@ -80,10 +81,8 @@ impl Network {
             |name: &str| Ok::<_, candle_core::Error>(RmsNorm::new(read(name)?.dequantize(&Device::Cpu)?, epsilon));
         let layer = |index: usize| -> Result<Layer> {
             caller.is_still_there()?;
-            let (own, empty) = (
-                |name: &str| format!("blk.{index}.{name}"),
-                || Tensor::zeros((key_heads, 0, head_size), DType::F16, &Device::Cpu),
-            );
+            let own = |name: &str| format!("blk.{index}.{name}");
+            let empty = || Tensor::zeros((key_heads, 0, head_size), DType::F16, &Device::Cpu);
             Ok(Layer {
                 heads,
                 key_heads,
@@ -150,7 +149,8 @@ impl Network {
     }
 
     fn position(&self, length: usize) -> candle_core::Result<Position> {
-        let (start, end) = (self.cached.len(), self.cached.len() + length);
+        let start = self.cached.len();
+        let end = self.cached.len() + length;
         let angles =
             Tensor::arange(start as f32, end as f32, &Device::Cpu)?.unsqueeze(1)?.broadcast_mul(&self.frequencies)?;
         let mask =
@@ -182,7 +182,8 @@ impl Layer {
         let values = remember(&mut self.values, &by_head(&self.value, self.key_heads)?, position.start)?;
 
         // The heads that share keys are stacked as rows, so that no key is copied.
-        let (head_size, seen) = (query.dim(D::Minus1)?, keys.dim(1)?);
+        let head_size = query.dim(D::Minus1)?;
+        let seen = keys.dim(1)?;
         let query = (query / (head_size as f64).sqrt())?.reshape((self.key_heads, (), head_size))?;
         let scores = query.matmul(&keys.t()?)?.reshape((self.heads, length, seen))?.broadcast_add(&position.mask)?;
         let mixed = softmax_last_dim(&scores)?.reshape((self.key_heads, (), seen))?.matmul(&values)?;

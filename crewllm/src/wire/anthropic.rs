@@ -66,7 +66,8 @@ impl Wire for Anthropic {
     }
 
     fn read(&mut self, frame: Value, stream: &TextStream<'_>) {
-        let (index, delta) = (count(&frame["index"]), &frame["delta"]);
+        let index = count(&frame["index"]);
+        let delta = &frame["delta"];
         match text(&frame["type"]) {
             "message_start" => self.read_usage(&frame["message"]),
             "content_block_start" => self.start_block(index, &frame["content_block"], stream),
@@ -158,7 +159,8 @@ fn turn(draft: &Draft<'_>, message: &Message) -> Option<(&'static str, Vec<Value
     Some(match message {
         Message::User(text) => ("user", vec![json!({ "type": "text", "text": text })]),
         Message::Tool(tool) => {
-            let (text, is_error) = (tool.result.text(), tool.result.is_error());
+            let text = tool.result.text();
+            let is_error = tool.result.is_error();
             let images = tool.result.images().iter().map(|image| {
                 json!({ "type": "image", "source": { "type": "base64", "media_type": image.media_type(), "data": image.base64() } })
             });

@@ -115,7 +115,9 @@ impl Wire for ChatCompletions {
 impl ChatCompletions {
     fn read_call(&mut self, delta: &Value, is_whole: bool) {
         let calls = &mut self.reply.tool_calls;
-        let (id, name, index) = (text(&delta["id"]), text(&delta["function"]["name"]), count(&delta["index"]));
+        let id = text(&delta["id"]);
+        let name = text(&delta["function"]["name"]);
+        let index = count(&delta["index"]);
         // Some servers give every call the same index, or none, and some repeat the name in every piece.
         let continues = |position: &usize| {
             let call = &calls[*position];

@@ -139,7 +139,8 @@ fn said(reply: &ModelReply, parts: &[Value]) -> Vec<Value> {
     let keeps_text = is_unchanged(reply, parts.iter().filter(is_answer).map(|part| text(&part["text"])));
     let mut calls = reply.tool_calls.iter();
     let with_call = |mut part: Value, call: &ToolCall| {
-        (part["functionCall"]["name"], part["functionCall"]["args"]) = (json!(call.name), call.arguments.clone());
+        part["functionCall"]["name"] = json!(call.name);
+        part["functionCall"]["args"] = call.arguments.clone();
         part
     };
     let mut said = Vec::from_iter((!keeps_text && !reply.text.is_empty()).then(|| json!({ "text": reply.text })));

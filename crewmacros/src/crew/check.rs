@@ -30,7 +30,8 @@ struct Checker<'a> {
 pub(super) fn check(files: &Files, settings: &Settings, members: &[Member]) -> Result<CrewSpec> {
     let mut checker = Checker { files, spec: CrewSpec::default(), problems: Vec::new(), spans: Vec::new() };
     let (declared, problems) = load::parse(&files.sources).map_err(|error| checker.errors(error.problems()))?;
-    (checker.spec, checker.problems) = (declared.clone(), problems);
+    checker.spec = declared.clone();
+    checker.problems = problems;
     if settings.get("process").is_some_and(|process| !quote::quote!(#process).to_string().ends_with("Sequential")) {
         checker.spec.process = Process::Hierarchical;
     }

@@ -28,8 +28,15 @@ impl Files {
     pub fn read(settings: &Settings) -> Result<Self> {
         // Cargo's own variable, and the only one that the macro reads.
         let root = PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
-        let (sources, spans, others, watched) = Default::default();
-        let mut files = Self { sources, spans, others, watched, project: root.clone(), root };
+
+        let mut files = Self {
+            sources: Default::default(),
+            spans: Default::default(),
+            others: Default::default(),
+            watched: Default::default(),
+            project: root.clone(),
+            root,
+        };
         if let Some(config) = settings.get("config") {
             let path = files.path(config)?;
             let (project, found) = load::find_project(&path).map_err(|error| files.error(config.span(), error))?;

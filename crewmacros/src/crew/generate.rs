@@ -34,7 +34,9 @@ pub(super) fn builder(
 fn embedded(files: &Files) -> TokenStream {
     let crewkit = crewkit();
     let sources = files.sources.iter().map(|file| {
-        let (part, name, text) = (format_ident!("{}", format!("{:?}", file.part)), &file.name, &file.text);
+        let part = format_ident!("{}", format!("{:?}", file.part));
+        let name = &file.name;
+        let text = &file.text;
         quote!((#crewkit::internal::macros::Part::#part, #name, #text))
     });
     let others = files.others.iter().map(|(path, text)| quote!((#path, #text)));
@@ -47,7 +49,9 @@ fn embedded(files: &Files) -> TokenStream {
 }
 
 fn step(member: &Member, declared: &CrewSpec) -> Result<TokenStream> {
-    let (crewkit, ident, name) = (crewkit(), &member.ident, member.name());
+    let crewkit = crewkit();
+    let ident = &member.ident;
+    let name = member.name();
     let (kind, add, edit, is_in_yaml) = match member.kind {
         Kind::Agent => (quote!(Agent), quote!(agent), quote!(edit_agent), declared.agents.contains_key(&name)),
         Kind::Task => (quote!(Task), quote!(task), quote!(edit_task), declared.tasks.contains_key(&name)),
@@ -114,7 +118,8 @@ fn call(key: &Ident, value: &Expr) -> Result<TokenStream> {
         }
         "review" => match value {
             Expr::Tuple(pair) if pair.elems.len() == 2 => {
-                let (name, rounds) = (referent(&pair.elems[0])?, &pair.elems[1]);
+                let name = referent(&pair.elems[0])?;
+                let rounds = &pair.elems[1];
                 quote!(.#key(#name, #rounds))
             }
             _ => referent(value).map(|name| quote!(.#key(#name, 3)))?,
@@ -141,7 +146,8 @@ fn with_arguments(method: &str, value: &Expr) -> Result<TokenStream> {
         let fault = format!("expected a tuple\n  fix: write the arguments of the builder's `{method}` in parentheses");
         return Err(syn::Error::new_spanned(value, fault));
     };
-    let (method, arguments) = (Ident::new(method, value.span()), &tuple.elems);
+    let method = Ident::new(method, value.span());
+    let arguments = &tuple.elems;
     Ok(quote!(.#method(#arguments)))
 }
 
@@ -149,17 +155,20 @@ fn with_arguments(method: &str, value: &Expr) -> Result<TokenStream> {
 fn hooks(members: &[Member], block: &ItemImpl) -> TokenStream {
     let calls = |kind: Kind| -> Vec<_> {
         let call = |member: &Member| {
-            let (ident, wait) = (&member.ident, member.is_async.then(|| quote!(.await)));
+            let ident = &member.ident;
+            let wait = member.is_async.then(|| quote!(.await));
             let outcome = outcome_of(&quote_spanned!(ident.span()=> self.0.#ident(__subject) #wait));
             quote_spanned!(ident.span()=> let () = #outcome?;)
         };
         members.iter().filter(|member| member.kind == kind).map(call).collect()
     };
-    let (before, after) = (calls(Kind::BeforeKickoff), calls(Kind::AfterKickoff));
+    let before = calls(Kind::BeforeKickoff);
+    let after = calls(Kind::AfterKickoff);
     if before.is_empty() && after.is_empty() {
         return quote!(__builder);
     }
-    let (crewkit, name) = (crewkit(), &block.self_ty);
+    let crewkit = crewkit();
+    let name = &block.self_ty;
     let (generics, parameters, bounds) = block.generics.split_for_impl();
     quote! {
         struct __Hooks #generics (#name) #bounds;

@@ -99,7 +99,8 @@ fn member(
         return Err(Error::new_spanned(condition, fault));
     }
     let signature = &method.sig;
-    let (is_hook, is_async) = (matches!(kind, Kind::BeforeKickoff | Kind::AfterKickoff), signature.asyncness.is_some());
+    let is_hook = matches!(kind, Kind::BeforeKickoff | Kind::AfterKickoff);
+    let is_async = signature.asyncness.is_some();
     let borrows_self = signature.receiver().is_some_and(|this| this.reference.is_some() && this.mutability.is_none());
     let returns = !matches!(signature.output, ReturnType::Default);
     let is_bare = matches!(kind, Kind::Agent | Kind::Task) && !returns && method.block.stmts.is_empty();

@@ -18,7 +18,7 @@ use members::Member;
 const SETTINGS: &[&str] = &[
     "config", "agents", "tasks", "name", "llm", "cache", "mcp_connect_timeout", "mcp_config", "locked", "tools",
     "output_types", "guardrails", "conditions", "process", "manager_agent", "manager_llm", "planning", "planning_llm",
-    "limits", "max_rpm", "max_concurrency", "description", "journal", "inputs",
+    "limits", "max_rpm", "max_concurrency", "description", "journal", "inputs", "secrets", "not_secret",
 ];
 
 pub(crate) fn expand(settings: Settings, mut block: ItemImpl) -> TokenStream {
@@ -30,7 +30,8 @@ pub(crate) fn expand(settings: Settings, mut block: ItemImpl) -> TokenStream {
         Err(faults) => (quote!(#crewkit::Crew::builder()), Some(faults.into_compile_error())),
     };
     let allowance = faults.as_ref().map(|_| quote!(#[allow(dead_code)]));
-    let (name, (generics, _, bounds)) = (&block.self_ty, block.generics.split_for_impl());
+    let name = &block.self_ty;
+    let (generics, _, bounds) = block.generics.split_for_impl();
     quote! {
         #faults
         #allowance

@@ -41,7 +41,8 @@ impl Auth {
 
         let returned = callback.serve(sent("state"));
         // On a thread of its own, because the function may wait for the very page that is being served here.
-        let (show, invitation) = (browser.clone(), crewcore::values::person::sign_in(&self.name, page.as_str()));
+        let show = browser.clone();
+        let invitation = crewcore::values::person::sign_in(&self.name, page.as_str());
         tokio::task::spawn_blocking(move || catch_panic_now(|| show(&invitation)));
         let (code, issuer) = returned.await?;
         let answer = manager.exchange_code_for_token_with_issuer(&code, &sent("state"), issuer.as_deref()).await;

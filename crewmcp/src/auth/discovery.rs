@@ -40,7 +40,8 @@ impl Auth {
 
     /// A server names the addresses that we then contact, so only one that is private itself may name private ones.
     async fn is_on_a_private_network(&self) -> bool {
-        let (policy, host) = (OAuthAddressPolicy::new(&self.server), self.server.host_str().unwrap_or_default());
+        let policy = OAuthAddressPolicy::new(&self.server);
+        let host = self.server.host_str().unwrap_or_default();
         let addresses = tokio::net::lookup_host((host, 0)).await.into_iter().flatten();
         addresses.map(|address| !policy.allows_resolved_ip(address.ip())).reduce(|all, one| all && one).unwrap_or(false)
     }

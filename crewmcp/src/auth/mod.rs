@@ -26,7 +26,7 @@ use url::Url;
 use crate::Hub;
 use crate::connection::Connection;
 use crate::inbox::Inbox;
-use crate::trouble::Trouble;
+use crate::request_error::RequestError;
 use store::{Access, Store};
 
 /// Shows a person the page at which to sign in.
@@ -62,8 +62,8 @@ pub async fn sign_in(server: &Server, report: &Report, browser: &Browser) -> Res
     let probed = tokio::time::timeout(server.connect_timeout.saturating_mul(2), listed).await;
     connection.close().await;
     match probed {
-        Ok(Err(Trouble::Unauthorized { challenge, .. })) => auth.sign_in(&challenge, 0, browser).await,
-        Ok(Err(trouble)) => Err(trouble.to_string()),
+        Ok(Err(RequestError::Unauthorized { challenge, .. })) => auth.sign_in(&challenge, 0, browser).await,
+        Ok(Err(error)) => Err(error.to_string()),
         _ => auth.sign_in(&auth.published_challenge().await.ok_or(NO_OAUTH)?, 0, browser).await,
     }
 }
@@ -140,7 +140,8 @@ impl Auth {
 
     /// The fix for a response that asks for a token, or `None` for any other.
     pub fn advice(&self, code: u16, challenge: &str) -> Option<String> {
-        let (demand, login) = (WWWAuthenticateParams::parse(challenge, &self.server), &self.login_name);
+        let demand = WWWAuthenticateParams::parse(challenge, &self.server);
+        let login = &self.login_name;
         let scopes = crewcore::base::text::excerpt(demand.scope.as_deref().unwrap_or("a wider scope"), 200);
         let widen = if self.settings.scopes.is_empty() { "" } else { "add that to `oauth.scopes` and " };
         Some(match (code, self.is_a_persons()) {

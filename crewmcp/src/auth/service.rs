@@ -15,14 +15,16 @@ impl Auth {
         challenge: &str,
         demand: &WWWAuthenticateParams,
     ) -> Result<Access, String> {
-        let (settings, Discovered { mut manager, .. }) = (&self.settings, self.discover(challenge).await?);
+        let settings = &self.settings;
+        let Discovered { mut manager, .. } = self.discover(challenge).await?;
         // Scopes that were set are all that the service may have.
         let scopes: BTreeSet<_> = match settings.scopes.as_slice() {
             [] => manager.select_initial_scopes(&[]).await.into_iter().chain(scopes_in(demand)).collect(),
             set => set.iter().cloned().collect(),
         };
         let scopes = scopes.into_iter().filter(|scope| scope != "offline_access").collect();
-        let (client_id, resource) = (settings.client_id.clone().unwrap_or_default(), Some(self.server.to_string()));
+        let client_id = settings.client_id.clone().unwrap_or_default();
+        let resource = Some(self.server.to_string());
         let config = match &settings.private_key {
             Some(key) => ClientCredentialsConfig::PrivateKeyJwt {
                 client_id,

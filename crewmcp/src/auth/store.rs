@@ -138,7 +138,8 @@ impl Store {
 
     /// Keeps other tasks and processes from changing the tokens until it is dropped.
     pub async fn lock(&self) -> Result<File, String> {
-        let (mut folder, mut options) = (fs::DirBuilder::new(), File::options());
+        let mut folder = fs::DirBuilder::new();
+        let mut options = File::options();
         #[cfg(unix)]
         {
             use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};

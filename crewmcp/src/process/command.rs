@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::process::Stdio;
 
+use crewcore::base::text::too_many_files;
 use crewcore::plan::server::Process;
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 
@@ -37,7 +38,10 @@ pub(super) fn spawn(target: &Process) -> Result<Box<dyn ChildWrapper>, String> {
     wrapped.wrap(process_wrap::tokio::ProcessGroup::leader());
     #[cfg(windows)]
     wrapped.wrap(process_wrap::tokio::KillOnDrop).wrap(process_wrap::tokio::JobObject);
-    wrapped.spawn().map_err(|error| format!("`{command}` cannot be started: {error}; run it by hand"))
+    wrapped.spawn().map_err(|error| {
+        let fix = too_many_files(&error).unwrap_or("run it by hand");
+        format!("`{command}` cannot be started: {error}; {fix}")
+    })
 }
 
 fn is_basic(name: &OsStr) -> bool {

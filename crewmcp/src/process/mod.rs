@@ -18,7 +18,7 @@ use stderr::Stderr;
 /// How long a server has to exit once its input ends, and again once it is told to.
 const GRACE: Duration = Duration::from_secs(1);
 /// The output of a dying process ends a moment before its status can be read.
-const SETTLING: Duration = Duration::from_millis(200);
+const STDERR_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// Dropping it kills the whole process group at once.
 pub(crate) struct Process {
@@ -57,8 +57,8 @@ impl Process {
 
     /// How it ended, if it has.
     pub async fn ending(&self) -> Option<String> {
-        self.exits_within(SETTLING).await;
-        self.stderr.settle(SETTLING).await;
+        self.exits_within(STDERR_TIMEOUT).await;
+        self.stderr.wait_for_end(STDERR_TIMEOUT).await;
         let group = lock(&self.watch.0);
         group.offence.clone().or_else(|| group.status.map(|status| format!("it stopped ({status})")))
     }

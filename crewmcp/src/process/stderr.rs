@@ -23,7 +23,8 @@ pub(super) struct Stderr {
 impl Stderr {
     pub fn drain(pipe: Option<ChildStderr>, secrets: Secrets) -> Self {
         let this = Self { kept: Arc::default(), ended: CancellationToken::new(), secrets };
-        let (kept, ended) = (this.kept.clone(), this.ended.clone().drop_guard());
+        let kept = this.kept.clone();
+        let ended = this.ended.clone().drop_guard();
         tokio::spawn(async move {
             let (Some(mut pipe), _ended) = (pipe, ended) else { return };
             let mut chunk = vec![0; 4096];
@@ -39,7 +40,7 @@ impl Stderr {
     }
 
     /// Gives the last of it time to arrive.
-    pub async fn settle(&self, limit: Duration) {
+    pub async fn wait_for_end(&self, limit: Duration) {
         let _ = tokio::time::timeout(limit, self.ended.cancelled()).await;
     }
 

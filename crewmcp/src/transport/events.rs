@@ -1,8 +1,8 @@
-//! Server-sent events. The reader is ours because sse-stream's fails on fields that the standard says to skip.
+//! A response as server-sent events.
 
 use std::io;
 
-use crewhttp::Fault;
+use crewhttp::{Fault, sse};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use reqwest::Response;
@@ -27,16 +27,13 @@ pub(super) fn events(response: Response) -> Events {
 #[derive(Default)]
 struct Reader {
     event: Option<Sse>,
-    /// How much of the buffer is known to hold no line break.
-    searched: usize,
-    follows_carriage_return: bool,
+    lines: sse::Lines,
 }
 
 impl Reader {
     fn read_field(&mut self, line: &str) {
-        let (name, value) = line.split_once(':').unwrap_or((line, ""));
-        let value = value.strip_prefix(' ').unwrap_or(value);
-        match name.trim_start_matches('\u{FEFF}') {
+        let (name, value) = sse::field(line);
+        match name {
             "data" => match &mut self.event.get_or_insert_default().data {
                 Some(data) => data.extend(["\n", value]),
                 none => *none = Some(value.to_owned()),
@@ -54,15 +51,12 @@ impl Decoder for Reader {
     type Error = io::Error;
 
     fn decode(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Sse>> {
-        while let Some(at) = buffer[self.searched..].iter().position(|byte| matches!(byte, b'\n' | b'\r')) {
-            let line = buffer.split_to(std::mem::take(&mut self.searched) + at + 1);
-            match (std::mem::replace(&mut self.follows_carriage_return, line.ends_with(b"\r")), &line[..]) {
-                (true, b"\n") => {}
-                (_, [_]) if self.event.is_some() => return Ok(self.event.take()),
-                _ => self.read_field(&String::from_utf8_lossy(&line[..line.len() - 1])),
+        while let Some(line) = self.lines.next(buffer) {
+            if line.is_empty() && self.event.is_some() {
+                return Ok(self.event.take());
             }
+            self.read_field(&String::from_utf8_lossy(&line));
         }
-        self.searched = buffer.len();
         let held = self.event.as_ref().and_then(|event| event.data.as_ref()).map_or(0, String::len);
         if buffer.len() + held > MAX_MESSAGE_BYTES {
             Err(io::Error::other(Fault::TooLarge(MAX_MESSAGE_BYTES)))

@@ -16,7 +16,7 @@ use rmcp::transport::streamable_http_client::StreamableHttpError;
 use super::written;
 use crate::auth::Auth;
 use crate::inbox::Inbox;
-use crate::trouble::Trouble;
+use crate::request_error::RequestError;
 
 const FIRST_WAIT: Duration = Duration::from_millis(100);
 const LONGEST_WAIT: Duration = Duration::from_secs(4);
@@ -97,7 +97,8 @@ impl Remote {
     /// Sends a request, and again if it was refused for a token that could be renewed. Any status but success is an error.
     pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response, RemoteError> {
         let Some(auth) = &self.auth else { return self.send_with(None, request).await };
-        let (token, spare) = (auth.token().await.map_err(RemoteError::Token)?, request.try_clone());
+        let token = auth.token().await.map_err(RemoteError::Token)?;
+        let spare = request.try_clone();
         let outcome = self.send_with(token.as_deref(), request).await;
         if let (Err(RemoteError::Unauthorized { challenge, .. }), Some(request)) = (&outcome, spare)
             && let Some(token) = Box::pin(auth.renew(token, challenge)).await.map_err(RemoteError::Token)?
@@ -114,7 +115,8 @@ impl Remote {
             return Ok(response);
         }
         let challenges = response.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
-        let (code, challenge) = (response.status().as_u16(), challenges.collect::<Vec<_>>().join(", "));
+        let code = response.status().as_u16();
+        let challenge = challenges.collect::<Vec<_>>().join(", ");
         let secrets = self.secrets.with(&lock(&self.inbox.tokens));
         let retry_after = crewhttp::retry_after(response.headers());
         let (reason, body) = crewhttp::refusal_reason(response, &secrets).await;
@@ -180,7 +182,7 @@ impl RemoteError {
     }
 }
 
-impl From<RemoteError> for Trouble {
+impl From<RemoteError> for RequestError {
     fn from(error: RemoteError) -> Self {
         match error {
             RemoteError::Unauthorized { explanation, challenge } => {

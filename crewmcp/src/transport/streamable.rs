@@ -29,7 +29,8 @@ type Headers = HashMap<HeaderName, HeaderValue>;
 
 pub(crate) fn streamable_http(remote: Remote) -> StreamableHttpClientTransport<Remote> {
     let mut retries = ExponentialBackoff::default();
-    (retries.max_times, retries.base_duration) = (Some(3), Duration::from_millis(100));
+    retries.max_times = Some(3);
+    retries.base_duration = Duration::from_millis(100);
     let mut config = StreamableHttpClientTransportConfig::with_uri("").max_concurrent_requests(MAX_CONCURRENT_REQUESTS);
     config.retry_config = Arc::new(retries);
     StreamableHttpClientTransport::with_client(remote, config)

@@ -67,7 +67,8 @@ impl Downloader {
 
     /// A client that is pinned to the addresses which were checked, so that a second lookup cannot give others.
     pub async fn client_for(&self, url: &Url) -> Result<Client, String> {
-        let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+        let host = url.host_str().unwrap_or_default();
+        let port = url.port_or_known_default().unwrap_or_default();
         let addresses: Vec<SocketAddr> = match url.host() {
             Some(Host::Ipv4(address)) => vec![(address, port).into()],
             Some(Host::Ipv6(address)) => vec![(address, port).into()],
@@ -78,8 +79,8 @@ impl Downloader {
         };
         if let Some(refused) = addresses.iter().find(|address| !(self.may_reach)(**address)) {
             return Err(format!(
-                "{url} was not fetched, because {} is not a public address. The user can allow that with --allow-private, \
-                 or `allow_private: true`.",
+                "{url} was not fetched, because {} is not a public address. The user can allow that with the setting \
+                 `allow_private`.",
                 refused.ip()
             ));
         }

@@ -9,6 +9,8 @@ use url::Url;
 
 /// Parsing takes time that grows with the square of the depth. Browsers flatten a page at half of this.
 const MAX_DEPTH: usize = 1024;
+/// Each level of a list or a quotation adds to the start of every line within it.
+const MAX_INDENTS: usize = 64;
 const NEVER_CONTENT: &str = "script, style, template, svg, iframe, img[src^='data:']";
 const SURROUNDINGS: &str = "nav, aside, footer, noscript, [hidden], [role=navigation]";
 /// Elements that need no closing tag.
@@ -27,22 +29,29 @@ pub(super) fn declared_encoding(start: &[u8]) -> Option<&'static Encoding> {
     Encoding::for_label(label.as_bytes()).map(Encoding::output_encoding)
 }
 
-pub(super) fn to_markdown(html: &str, url: &Url) -> Result<String, String> {
+/// It stops between its stages once `is_abandoned`.
+pub(super) fn to_markdown(html: &str, url: &Url, is_abandoned: &dyn Fn() -> bool) -> Result<String, String> {
     if nests_too_deeply(html) {
-        return Err(format!("its HTML nests more than {MAX_DEPTH} levels deep; fetch it with raw set to true"));
+        return Err(format!(
+            "its HTML nests more than {MAX_DEPTH} levels deep, or its lists and quotations more than {MAX_INDENTS}; fetch it with raw set to true"
+        ));
     }
+    let go_on = || if is_abandoned() { Err("nobody waits for it any more".to_owned()) } else { Ok(()) };
     let page = Document::from(html);
     page.select(NEVER_CONTENT).remove();
-    make_links_absolute(&page, url);
+    make_links_absolute(&page, url, html.len());
+    go_on()?;
     let title = page.select("head title").text().split_whitespace().collect::<Vec<_>>().join(" ");
     let config = Config { keep_classes: true, ..Config::default() };
     let article =
         Readability::with_document(page.clone(), None, Some(config)).and_then(|mut reader| reader.parse()).ok();
 
+    go_on()?;
     page.select(SURROUNDINGS).remove();
     let body = page.select("body");
     // A list or a table is often no article, and what is picked as one is then a sliver of the page.
-    let (in_all, in_tables) = (letters(&body.text()), letters(&body.select("table:has(th):not(:has(table))").text()));
+    let in_all = letters(&body.text());
+    let in_tables = letters(&body.select("table:has(th):not(:has(table))").text());
     let article = article.filter(|article| {
         letters(&article.text_content) * 4 >= in_all && (in_tables * 2 < in_all || article.content.contains("<th"))
     });
@@ -56,8 +65,9 @@ pub(super) fn to_markdown(html: &str, url: &Url) -> Result<String, String> {
         ol_number_spacing: 1,
         ..Options::default()
     };
-    let markdown =
-        HtmlToMarkdown::builder().options(options).build().convert(&*content).map_err(|error| error.to_string())?;
+    let converter =
+        HtmlToMarkdown::builder().options(options).add_handler(vec!["table"], super::table::convert).build();
+    let markdown = converter.convert(&*content).map_err(|error| error.to_string())?;
     match markdown.trim() {
         "" => Err("the page has no text, and may need JavaScript".to_owned()),
         text if title.is_empty()
@@ -69,7 +79,9 @@ pub(super) fn to_markdown(html: &str, url: &Url) -> Result<String, String> {
     }
 }
 
-fn make_links_absolute(page: &Document, url: &Url) {
+/// A long base would be repeated in every link, so past a few times the page's size the rest stay as they are.
+fn make_links_absolute(page: &Document, url: &Url, page_bytes: usize) {
+    let mut bytes_left = page_bytes * 4 + (1 << 20);
     let base =
         page.select("base[href]").attr("href").and_then(|base| url.join(&base).ok()).unwrap_or_else(|| url.clone());
     let resolve = |element: &Selection<'_>, attribute| {
@@ -78,7 +90,11 @@ fn make_links_absolute(page: &Document, url: &Url) {
     for (selector, attribute) in [("a[href]", "href"), ("img[src]", "src")] {
         for element in page.select(selector).iter() {
             match resolve(&element, attribute) {
-                Some(link) => element.set_attr(attribute, link.as_str()),
+                Some(link) if link.as_str().len() > bytes_left => return,
+                Some(link) => {
+                    bytes_left -= link.as_str().len();
+                    element.set_attr(attribute, link.as_str());
+                }
                 None => element.remove_attr(attribute),
             }
         }
@@ -105,6 +121,11 @@ fn nests_too_deeply(html: &str) -> bool {
             open.truncate(open.iter().rposition(is_named).unwrap_or(open.len()));
         } else if is_a_tag && !closes_itself {
             open.push(name);
+            let is_indenting =
+                |name: &&&str| ["blockquote", "ol", "ul"].iter().any(|tag| tag.eq_ignore_ascii_case(name));
+            if is_indenting(&&name) && open.iter().filter(is_indenting).count() > MAX_INDENTS {
+                return true;
+            }
         }
         open.len() > MAX_DEPTH
     })

@@ -3,7 +3,9 @@
 mod address;
 mod download;
 mod html;
+mod pdf;
 mod robots;
+mod table;
 mod text;
 
 use std::collections::VecDeque;

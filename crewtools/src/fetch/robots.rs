@@ -1,11 +1,10 @@
-//! robots.txt, by RFC 9309: a missing file allows everything, and a server error allows nothing.
+//! robots.txt, by RFC 9309: a missing file allows everything, and a server error or a broken reply allows nothing.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crewcore::lock;
-use texting_robots::Robot;
 use url::Url;
 
 use super::download::{Downloader, MAX_REDIRECTS, get, redirect};
@@ -14,7 +13,7 @@ use super::download::{Downloader, MAX_REDIRECTS, get, redirect};
 const MAX_BYTES: usize = 500 * 1024;
 const KEPT_SITES: usize = 64;
 const KEPT_FOR: Duration = Duration::from_secs(600);
-const OVERRIDE: &str = "The user can override that with --ignore-robots-txt, or `ignore_robots_txt: true`.";
+const OVERRIDE: &str = "The user can override that with the setting `ignore_robots_txt`.";
 
 #[derive(Default)]
 pub(super) struct Robots(Mutex<VecDeque<Arc<Site>>>);
@@ -22,7 +21,7 @@ pub(super) struct Robots(Mutex<VecDeque<Arc<Site>>>);
 struct Site {
     file: Url,
     read_at: Instant,
-    rules: Option<Robot>,
+    rules: robotxt::Robots,
 }
 
 impl Robots {
@@ -33,7 +32,7 @@ impl Robots {
             Some(site) => site,
             None => {
                 let product = downloader.user_agent.split(['/', ' ']).next().unwrap_or_default();
-                let rules = Robot::new(product, &read(file.clone(), downloader).await?).ok();
+                let rules = robotxt::Robots::parse(&read(file.clone(), downloader).await?, product);
                 let site = Arc::new(Site { file, read_at: Instant::now(), rules });
                 let mut sites = lock(&self.0);
                 sites.truncate(KEPT_SITES - 1);
@@ -41,7 +40,7 @@ impl Robots {
                 site
             }
         };
-        match site.rules.as_ref().is_none_or(|rules| rules.allowed(url.as_str())) {
+        match site.rules.is_url_allowed(url) {
             true => Ok(()),
             false => Err(format!("{url} was not fetched, because the site's robots.txt disallows it. {OVERRIDE}")),
         }
@@ -62,8 +61,10 @@ async fn read(mut file: Url, downloader: &Downloader) -> Result<Vec<u8>, String>
                 response.status()
             ));
         }
-        while response.status().is_success() && text.len() < MAX_BYTES {
-            let Ok(Some(chunk)) = response.chunk().await else { break };
+        while response.status().is_success() && text.len() <= MAX_BYTES {
+            // The part that is missing may hold a rule, so a file that breaks off counts as unreachable.
+            let cut_short = |_| format!("{file} was cut short, so nothing on the site may be fetched. {OVERRIDE}");
+            let Some(chunk) = response.chunk().await.map_err(cut_short)? else { break };
             text.extend_from_slice(&chunk);
         }
         break;

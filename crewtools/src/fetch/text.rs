@@ -5,14 +5,18 @@ use encoding_rs::{Encoding, UTF_8};
 use tokio::sync::oneshot;
 
 use super::download::Download;
-use super::html;
+use super::{html, pdf};
 
 /// The HTML and PDF libraries recurse as deep as a document nests.
 const STACK_BYTES: usize = 64 * 1024 * 1024;
 
 pub(super) async fn of(download: Download, raw: bool) -> Result<String, String> {
     let (sender, converted) = oneshot::channel();
-    let work = move || drop(sender.send(catch_panic_now(|| convert(&download, raw)).flatten()));
+    // The receiver is dropped at the tool's timeout, or when the run is cancelled.
+    let work = move || {
+        let text = catch_panic_now(|| convert(&download, raw, &|| sender.is_closed())).flatten();
+        drop(sender.send(text));
+    };
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).map_err(|error| error.to_string())?;
     converted
         .await
@@ -20,16 +24,14 @@ pub(super) async fn of(download: Download, raw: bool) -> Result<String, String> 
         .map_err(|reason| format!("The content could not be read: {reason}."))
 }
 
-fn convert(Download { url, media_type, body }: &Download, raw: bool) -> Result<String, String> {
+fn convert(
+    Download { url, media_type, body }: &Download,
+    raw: bool,
+    is_abandoned: &dyn Fn() -> bool,
+) -> Result<String, String> {
     let kind = media_type.as_ref().map_or("", |media_type| media_type.essence_str());
     if body.starts_with(b"%PDF-") {
-        let text = pdf_extract::extract_text_from_mem(body)
-            .map_err(|error| format!("the PDF is damaged or locked ({error})"))?;
-        return if text.trim().is_empty() {
-            Err("the PDF holds no text, and may be a scan".into())
-        } else {
-            Ok(text.trim().into())
-        };
+        return pdf::to_text(body, is_abandoned).map_err(|error| error.to_string());
     }
     let start = &body[..body.len().min(4096)];
     let is_unlabelled_text =
@@ -50,5 +52,5 @@ fn convert(Download { url, media_type, body }: &Download, raw: bool) -> Result<S
         .and_then(|media_type| Encoding::for_label(media_type.get_param(mime::CHARSET)?.as_str().as_bytes()));
     let encoding = in_header.or_else(|| html::declared_encoding(start).filter(|_| is_html)).unwrap_or(UTF_8);
     let (text, ..) = encoding.decode(body);
-    if is_html && !raw { html::to_markdown(&text, url) } else { Ok(text.into_owned()) }
+    if is_html && !raw { html::to_markdown(&text, url, is_abandoned) } else { Ok(text.into_owned()) }
 }

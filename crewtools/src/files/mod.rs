@@ -91,7 +91,9 @@ impl Toolset for Files {
     }
 
     async fn call(&self, name: &str, arguments: Value, _: &RunContext) -> ToolResult {
-        let (folder, name, may_write) = (self.folder.clone(), name.to_owned(), self.may_write);
+        let folder = self.folder.clone();
+        let name = name.to_owned();
+        let may_write = self.may_write;
         let run = move || match name.as_str() {
             "read_file" => read(&arguments)
                 .and_then(|Read { path, start_index }| paging::part(&folder.read(&path)?, start_index, PART_CHARS)),
@@ -104,7 +106,7 @@ impl Toolset for Files {
                 read(&arguments).and_then(|Write { path, content }| folder.write(&path, &content))
             }
             "write_file" => {
-                Err("The folder is read-only. The user can change that with --write, or `write: true`.".to_owned())
+                Err("The folder is read-only. The user can change that with its setting `write`.".to_owned())
             }
             _ => Err(format!("There is no tool named `{name}`.")),
         };

@@ -25,7 +25,8 @@ impl Ledger {
         let mut objections: IndexSet<_> = cited.iter().filter_map(|url| self.objection_to(url)).collect();
 
         let text = regex_replace_all!(r"(?ms)^\s*```.*?^\s*```", &text, "");
-        let (paragraphs, brief) = (paragraphs(&text), prose::words(brief));
+        let paragraphs = paragraphs(&text);
+        let brief = prose::words(brief);
         let references = references(&paragraphs);
         for paragraph in &paragraphs {
             let quotations = quotations::in_paragraph(paragraph);
@@ -53,7 +54,8 @@ impl Ledger {
     }
 
     fn objection_to(&self, url: &str) -> Option<String> {
-        let (record, key) = (self.entry_for(url).map(|entry| &entry.record), UrlKey::of(url));
+        let record = self.entry_for(url).map(|entry| &entry.record);
+        let key = UrlKey::of(url);
         // `www.example.org` alone is the name of a publisher.
         let is_beside =
             |(read, entry): (&UrlKey, &Entry)| entry.record.read && key.as_ref().is_some_and(|key| key.is_beside(read));
@@ -99,7 +101,8 @@ fn references(paragraphs: &[String]) -> References<'_> {
     let label = regex!(
         r"^(?:[-*+|\s]|\w+[:：]|\*\*)*(?:[\[【［]\^([^\]\s]+)\]|[\[【［]([0-9]+)[\]】］]|([0-9]+)(?:[.)、]|\s*\|))"
     );
-    let (mut references, mut open) = (References::new(), None);
+    let mut references = References::new();
+    let mut open = None;
     for paragraph in paragraphs {
         let own = label.captures(paragraph).and_then(|label| label.iter().skip(1).flatten().next());
         open = own

@@ -88,7 +88,8 @@ fn listing(fields: &Map<String, Value>) -> Option<Listing> {
 
 /// Blocks of `Label: value` lines, each around one `URL:`. Text with no label is the block's `content`.
 fn labelled(text: &str) -> Vec<Map<String, Value>> {
-    let (mut blocks, mut open) = (Vec::<Map<String, Value>>::new(), String::from("content"));
+    let mut blocks = Vec::<Map<String, Value>>::new();
+    let mut open = String::from("content");
     let mut lines = text.lines().peekable();
     let mut title = None;
     while let Some(line) = lines.next() {

@@ -45,7 +45,8 @@ impl Ledger {
 
     /// Returns the source's record if it has changed.
     pub fn note(&mut self, sighting: &Sighting) -> Option<SourceRecord> {
-        let (mut record, key) = (sighting.record.clone(), UrlKey::of(&sighting.record.url)?);
+        let mut record = sighting.record.clone();
+        let key = UrlKey::of(&sighting.record.url)?;
         let known = self.find(&key).map(|entry| &entry.record);
         if known.map_or(record.status == SourceStatus::Listed && self.entries.len() >= MAX_SOURCES, |known| {
             !record.read && record.status <= known.status
@@ -61,7 +62,8 @@ impl Ledger {
             entry.texts.extend((!entry.texts.contains(&text)).then_some(text));
         }
         let earlier = &entry.record;
-        (record.url, record.size) = (earlier.url.clone(), record.size.max(if earlier.read { earlier.size } else { 0 }));
+        record.url = earlier.url.clone();
+        record.size = record.size.max(if earlier.read { earlier.size } else { 0 });
         record.title = if earlier.read { earlier.title.clone() } else { record.title.or(earlier.title.clone()) };
         entry.record = record.clone();
         Some(record)
@@ -72,7 +74,8 @@ impl Ledger {
     }
 
     fn find(&self, key: &UrlKey) -> Option<&Entry> {
-        let (own, redirected) = (self.entries.get(key), self.redirects.get(key).and_then(|key| self.entries.get(key)));
+        let own = self.entries.get(key);
+        let redirected = self.redirects.get(key).and_then(|key| self.entries.get(key));
         own.filter(|entry| entry.record.read).or(redirected).or(own)
     }
 }

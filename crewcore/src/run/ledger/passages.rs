@@ -19,7 +19,8 @@ pub fn passages(text: &str, question: &str, limit: usize) -> String {
     let gap = GAP.chars().count();
     let passages = split(text, PASSAGE_CHARS.min(limit.saturating_sub(gap)).max(1));
     let order: IndexSet<_> = Ranking::of(&passages).best(question).into_iter().chain(0..passages.len()).collect();
-    let (mut room, mut chosen) = (limit, BTreeSet::new());
+    let mut room = limit;
+    let mut chosen = BTreeSet::new();
     for position in order {
         let Some(left) = room.checked_sub(passages[position].chars().count() + gap) else { break };
         room = left;

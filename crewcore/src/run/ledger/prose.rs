@@ -18,7 +18,9 @@ pub(super) fn visible(text: &str) -> String {
 
 /// Not a regular expression, which would search to the end of the text from each opening that is never closed.
 fn without_parts(text: String, (opening, closing): (&str, &str)) -> String {
-    let (lower, mut kept, mut from) = (text.to_ascii_lowercase(), String::new(), 0);
+    let lower = text.to_ascii_lowercase();
+    let mut kept = String::new();
+    let mut from = 0;
     while let Some(start) = lower[from..].find(opening).map(|start| from + start)
         && let Some(length) = lower[start..].find(closing)
     {

@@ -119,8 +119,10 @@ impl Sighting {
 
     fn new(call: &ToolCall, listing: Listing, status: SourceStatus, reason: Option<String>) -> Self {
         let Listing { url, title, text, .. } = listing;
-        let (title, size) = (title.map(|title| excerpt(&title, 300)), text.chars().count());
-        let (tool, read) = (call.name.clone(), status == SourceStatus::Read);
+        let title = title.map(|title| excerpt(&title, 300));
+        let size = text.chars().count();
+        let tool = call.name.clone();
+        let read = status == SourceStatus::Read;
         Self { record: SourceRecord { url, final_url: None, title, tool, size, read, status, reason }, text }
     }
 }

@@ -42,7 +42,8 @@ pub(super) fn whole(text: &str) -> Option<&str> {
 /// Where the URLs in `text` are, including those that a reader would take for one although they have no scheme.
 pub(super) fn find(text: &str) -> Vec<Range<usize>> {
     let start = regex!(r"(?i-u)https?://|\bwww\.[a-z0-9]|\b(?:[a-z0-9-]+\.)+(?:com|org|net|gov|edu|io|uk|cn|de)/\w");
-    let (mut found, mut from) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut from = 0;
     while let Some(head) = start.find_at(text, from) {
         let rest = &text[head.start()..text.floor_char_boundary(head.start() + MAX_URL_BYTES)];
         let url = rest[..length(rest)].trim_end_matches(TRAILING);

@@ -4,7 +4,7 @@ use crewcore::base::text::excerpt;
 use rmcp::ErrorData;
 
 #[derive(Debug, Clone, thiserror::Error)]
-pub(crate) enum Trouble {
+pub(crate) enum RequestError {
     /// The server answered with a protocol error.
     #[error("{}", excerpt(&.0.message, 600))]
     Answered(ErrorData),
@@ -15,8 +15,8 @@ pub(crate) enum Trouble {
     Other(String),
 }
 
-impl Trouble {
-    /// The same trouble, with more said about it.
+impl RequestError {
+    /// The same error, with more said about it.
     pub fn reworded(self, reword: impl FnOnce(&str) -> String) -> Self {
         match self {
             Self::Unauthorized { reason, challenge } => Self::Unauthorized { reason: reword(&reason), challenge },
@@ -26,7 +26,7 @@ impl Trouble {
     }
 }
 
-impl From<String> for Trouble {
+impl From<String> for RequestError {
     fn from(reason: String) -> Self {
         Self::Other(reason)
     }

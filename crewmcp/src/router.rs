@@ -23,29 +23,29 @@ pub(crate) enum Incoming {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Switchboard(Arc<Mutex<Lines>>);
+pub(crate) struct Router(Arc<Mutex<Routes>>);
 
 #[derive(Default)]
-struct Lines {
+struct Routes {
     /// The run of each request under way.
     open: Vec<(String, mpsc::Sender<Incoming>)>,
     /// Logs that came between requests. `None` if the next request may be another run's.
     backlog: Option<VecDeque<Incoming>>,
 }
 
-impl Switchboard {
+impl Router {
     pub fn new(is_shared: bool) -> Self {
-        Self(Arc::new(Mutex::new(Lines { open: Vec::new(), backlog: (!is_shared).then(VecDeque::new) })))
+        Self(Arc::new(Mutex::new(Routes { open: Vec::new(), backlog: (!is_shared).then(VecDeque::new) })))
     }
 
     /// Listens until the receiver is dropped. A caller that is no part of a run hears nothing.
     pub fn open(&self, run_id: &str, has_host: bool) -> mpsc::Receiver<Incoming> {
         let (sender, receiver) = mpsc::channel(QUEUE_LENGTH);
-        let mut lines = lock(&self.0);
-        lines.open.retain(|(_, line)| !line.is_closed());
+        let mut routes = lock(&self.0);
+        routes.open.retain(|(_, sender)| !sender.is_closed());
         if has_host {
-            lines.backlog.iter_mut().flat_map(|logs| logs.drain(..)).for_each(|log| drop(sender.try_send(log)));
-            lines.open.push((run_id.to_owned(), sender));
+            routes.backlog.iter_mut().flat_map(|logs| logs.drain(..)).for_each(|log| drop(sender.try_send(log)));
+            routes.open.push((run_id.to_owned(), sender));
         }
         receiver
     }
@@ -54,9 +54,9 @@ impl Switchboard {
     pub fn progress(&self, params: &Value) {
         let token = Some(&params["progressToken"]).filter(|token| token.is_number());
         let Some((token, progress)) = token.zip(params["progress"].as_f64()) else { return };
-        for (_, line) in &lock(&self.0).open {
+        for (_, sender) in &lock(&self.0).open {
             let message = params["message"].as_str().map(|message| head(message, KEPT_CHARS).to_owned());
-            let _ = line.try_send(Incoming::Progress {
+            let _ = sender.try_send(Incoming::Progress {
                 token: token.clone(),
                 progress,
                 total: params["total"].as_f64(),
@@ -80,11 +80,11 @@ impl Switchboard {
     /// The protocol does not say which request it belongs to. So if several runs have one, none gets it: one user's
     /// question must not be put to another.
     pub fn pass(&self, incoming: Incoming) -> Option<Incoming> {
-        let mut lines = lock(&self.0);
-        lines.open.retain(|(_, line)| !line.is_closed());
-        match lines.open.split_last() {
-            Some(((run, line), others)) if others.iter().all(|(other, _)| other == run) => {
-                line.try_send(incoming).err().map(mpsc::error::TrySendError::into_inner)
+        let mut routes = lock(&self.0);
+        routes.open.retain(|(_, sender)| !sender.is_closed());
+        match routes.open.split_last() {
+            Some(((run, sender), others)) if others.iter().all(|(other, _)| other == run) => {
+                sender.try_send(incoming).err().map(mpsc::error::TrySendError::into_inner)
             }
             _ => Some(incoming),
         }
