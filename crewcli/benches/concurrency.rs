@@ -19,6 +19,28 @@ fn main() {
         let (seconds, megabytes) = batch(lines);
         println!("a batch of {lines}: {seconds:.1} s, {megabytes:.1} MB");
     }
+
+    let [short, long] = [200, 2_000].map(bytes_of_for_each);
+    println!("a for_each of 200 sends {short} bytes, and one of 2,000 {long}: {:.1} times", long as f64 / short as f64);
+}
+
+fn bytes_of_for_each(items: usize) -> usize {
+    let list: Value = (0..items).map(|number| format!("the item with the number {number:04}")).collect();
+    let model = MockModel::answering(move |request| match request.prompt().contains("List them.") {
+        true => Reply::say(&list.to_string()),
+        false => Reply::say("Done"),
+    });
+    let project = Project::empty();
+    let tasks = json!({
+        "list": { "description": "List them.", "expected_output": "E" },
+        "each": { "description": "Do {item}.", "expected_output": "E", "for_each": "list" },
+    });
+    project.write(
+        "crew.yaml",
+        json!({ "agents": { "a": { "role": "R", "goal": "G", "backstory": "B" } }, "tasks": tasks }).to_string(),
+    );
+    Ran::of(project.command(env!("CARGO_BIN_EXE_crew")).arg("run").envs(model.variables())).exits(0);
+    model.requests().iter().map(|request| request.body.to_string().len()).sum()
 }
 
 fn project(tasks: usize) -> Project {

@@ -48,7 +48,7 @@ fn upward_imports(folder: &str, layers: &[&str]) -> Vec<String> {
         let module = Path::new(file.strip_prefix(&root).unwrap().iter().next().unwrap()).file_stem().unwrap();
         let own = layer_of(module.to_str().unwrap()).unwrap_or_else(|| panic!("{module:?} is in no layer"));
         for name in code_of(&file).split("crate::").skip(1).flat_map(first_names) {
-            if layer_of(homes.get(name).unwrap_or(&name)).is_some_and(|layer| layer > own) {
+            if layer_of(name).or_else(|| layer_of(homes.get(name)?)).is_some_and(|layer| layer > own) {
                 found.push(format!("{} imports {name}", file.display()));
             }
         }

@@ -14,7 +14,7 @@ fn tools_are_named_alone_or_with_options() {
         (Project::empty(), MockModel::answering(|_| Reply::raw(200, "text/plain", ["A page".to_owned()])));
     project.write("notes/a.md", "A note");
     for (tools, fetched) in [
-        (json!(["fetch", { "files": { "dir": "notes" } }]), "--allow-private"),
+        (json!(["fetch", { "files": { "dir": "notes" } }]), "`allow_private`"),
         (json!([{ "fetch": { "allow_private": "yes" } }, { "name": "files", "dir": "notes" }]), "A page"),
     ] {
         solo(&project, json!({ "tools": tools }));
