@@ -23,8 +23,21 @@ const REPEATED: [&str; 14] = [
     "warning",
 ];
 
+/// How a run is come to, which decides what becomes of the events that the file has.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Arrival {
+    /// They are replaced.
+    Start,
+    /// They are kept, and those of the steps that are read back are not added again.
+    Resume,
+    /// They are kept, and none is added again: an execution on Temporal that is still open gives all of its events.
+    #[cfg_attr(not(feature = "temporal"), allow(dead_code))]
+    Rejoin,
+}
+
 pub struct EventFile {
     path: PathBuf,
+    arrival: Arrival,
     /// `None` once it has failed.
     file: Mutex<Option<File>>,
     /// How often the file already has each event that may come again.
@@ -32,14 +45,15 @@ pub struct EventFile {
 }
 
 impl EventFile {
-    /// For a resume, events are added to the file, and those that it has are left out.
-    pub fn open(path: &Path, is_resume: bool) -> Result<Self, Stop> {
+    pub fn open(path: &Path, arrival: Arrival) -> Result<Self, Stop> {
+        let is_resume = arrival != Arrival::Start;
         let opened = || -> io::Result<Self> {
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
             let mut file =
                 if is_resume { File::options().create(true).append(true).open(path)? } else { File::create(path)? };
-            let written = if is_resume && path.is_file() { count_events(path, &mut file)? } else { HashMap::new() };
-            Ok(Self { path: path.to_owned(), file: Mutex::new(Some(file)), written: Mutex::new(written) })
+            let written =
+                if is_resume && path.is_file() { count_events(path, &mut file, arrival)? } else { HashMap::new() };
+            Ok(Self { path: path.to_owned(), arrival, file: Mutex::new(Some(file)), written: Mutex::new(written) })
         };
         opened().map_err(|error| {
             Stop::usage(format!("cannot write events to {}: {error}\n  fix: check --events", path.display()))
@@ -63,7 +77,7 @@ impl EventFile {
         if written.is_empty() {
             return false;
         }
-        match identity(&json!(event), event.run_id()).and_then(|identity| written.get_mut(&identity)) {
+        match identity(&json!(event), event.run_id(), self.arrival).and_then(|identity| written.get_mut(&identity)) {
             Some(count @ 1..) => {
                 *count -= 1;
                 true
@@ -74,7 +88,7 @@ impl EventFile {
 }
 
 /// Also ends a last line that a crash cut off.
-fn count_events(path: &Path, appended: &mut File) -> io::Result<HashMap<String, usize>> {
+fn count_events(path: &Path, appended: &mut File, arrival: Arrival) -> io::Result<HashMap<String, usize>> {
     let mut counts = HashMap::new();
     let mut reader = BufReader::new(File::open(path)?);
     let mut line = Vec::new();
@@ -85,7 +99,7 @@ fn count_events(path: &Path, appended: &mut File) -> io::Result<HashMap<String, 
         if let Some(named) = event["run_id"].as_str() {
             named.clone_into(&mut run_id);
         }
-        if let Some(identity) = identity(&event, &run_id) {
+        if let Some(identity) = identity(&event, &run_id, arrival) {
             *counts.entry(identity).or_default() += 1;
         }
         if !line.ends_with(b"\n") {
@@ -97,10 +111,13 @@ fn count_events(path: &Path, appended: &mut File) -> io::Result<HashMap<String, 
 }
 
 /// What tells an event from the others of its run, without its times. `None` for one that is never given again.
-fn identity(event: &Value, run_id: &str) -> Option<String> {
+fn identity(event: &Value, run_id: &str, arrival: Arrival) -> Option<String> {
     let kind = event["type"].as_str()?;
-    let is_repeated = REPEATED.contains(&kind) || (kind == "run_finished" && event["output"]["status"] == "completed");
-    let fields = ["/task", "/id", "/message", "/output/name", "/source/url", "/decision/question_id"];
+    let is_repeated = match kind {
+        "run_finished" => event["output"]["status"] == "completed",
+        _ => arrival == Arrival::Rejoin || REPEATED.contains(&kind),
+    };
+    let fields = ["/task", "/id", "/message", "/text", "/output/name", "/source/url", "/decision/question_id"];
     let fields = fields.map(|field| event.pointer(field));
     is_repeated.then(|| digest(&json!([run_id, kind, fields]).to_string()))
 }

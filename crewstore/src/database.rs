@@ -110,6 +110,10 @@ impl Database {
         Ok(self.0.query_row(query, [run], |row| row.get(0)).optional()?)
     }
 
+    pub fn with_id(&self, run: &str) -> Result<Vec<RunEnds>, Fault> {
+        self.ends("first.run = ?", [run])
+    }
+
     pub fn starting_with(&self, prefix: &str) -> Result<Vec<RunEnds>, Fault> {
         self.ends("first.run >= ? AND first.run < ?", (prefix, format!("{prefix}{}", char::MAX)))
     }

@@ -70,6 +70,12 @@ impl Store {
         self.if_there(move |database| database.starting_with(&prefix)).await
     }
 
+    /// The run with this id, or none.
+    pub async fn with_id(&self, run: &str) -> Result<Vec<RunEnds>, StoreError> {
+        let run = run.to_owned();
+        self.if_there(move |database| database.with_id(&run)).await
+    }
+
     /// The runs whose ids end with `suffix`.
     pub async fn ending_with(&self, suffix: &str) -> Result<Vec<RunEnds>, StoreError> {
         let suffix = suffix.to_owned();

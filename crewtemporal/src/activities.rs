@@ -13,8 +13,8 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use crate::checkpoint::Page;
-use crate::session::{Delivery, OpenResult};
-use crate::wire::{Open, Opened, Outcome, Reply};
+use crate::host_session::{Delivery, OpenResult};
+use crate::wire::{HostInfo, Open, Outcome, Reply};
 use crate::{Client, RunStatus, Session, WorkerCrew};
 
 /// A cancellation arrives with the answer to a heartbeat.
@@ -26,7 +26,7 @@ pub(crate) struct Hosts {
     /// This worker's own task queue.
     pub queue: String,
     /// By run. To drop an inbox is to close its session.
-    pub sessions: Mutex<BTreeMap<String, (Opened, mpsc::UnboundedSender<Delivery>)>>,
+    pub sessions: Mutex<BTreeMap<String, (HostInfo, mpsc::UnboundedSender<Delivery>)>>,
     pub tasks: Mutex<JoinSet<()>>,
 }
 

@@ -13,7 +13,7 @@ use crewcore::plan::{Offer, Plan};
 use crewcore::run::{PlannedCrew, run_crew};
 use crewcore::spec::Limits;
 use crewcore::step::{
-    Answer, Attempt, Backend, Draw, Meter, Record, Request, Spending, Step, StepLog, StepPath, Steps,
+    Answer, Backend, Draw, Meter, Performed, Record, Request, Spending, Step, StepLog, StepPath, Steps,
 };
 use crewcore::values::failure::{Failure, temporal_failure};
 use crewcore::values::model::ModelRequest;
@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 use temporalio_sdk::{MemoValue, TimerOptions, WorkflowCancellationToken, WorkflowContext};
 
 use crate::WorkerCrew;
-use crate::host::{Host, Sent, Work, wait_until};
+use crate::host_client::{Host, Sent, Work, wait_until};
 use crate::workflow::CrewRun;
 
 /// About half of what ends a workflow.
@@ -114,7 +114,8 @@ impl<'a> WorkflowBackend<'a> {
 
     /// Lets this branch send a step, unless another has stopped or the history is full.
     async fn proceed(&self) {
-        // Only once it has doubled, so that all the carrying adds up to no more than the run itself.
+        // Temporal's advice to continue as new is taken only once the checkpoint has doubled, so that carrying it from
+        // one execution to the next costs no more in all than the run itself.
         let has_doubled = self.ctx.state(|run| run.checkpoint.bytes) > self.carried_bytes * 2;
         let is_full = self.ctx.history_length() > MAX_HISTORY_EVENTS
             || self.carried_bytes + self.host.history_bytes.get() > MAX_HISTORY_BYTES;
@@ -150,7 +151,7 @@ impl<'a> WorkflowBackend<'a> {
         self.ctx.state_mut(|run| run.checkpoint.log.state.in_flight.remove(path));
     }
 
-    async fn done<R: Request>(&self, step: Step<'_>, outcome: Value, sampled: Vec<Spending>) -> Attempt<R::Outcome> {
+    async fn done<R: Request>(&self, step: Step<'_>, outcome: Value, sampled: Vec<Spending>) -> Performed<R::Outcome> {
         for spending in &sampled {
             self.meter.update(|spent| {
                 spent.count(Draw::Request);
@@ -158,7 +159,7 @@ impl<'a> WorkflowBackend<'a> {
             });
         }
         let fault = match serde_json::from_value(outcome) {
-            Ok(outcome) => return Attempt::Done(outcome, sampled),
+            Ok(outcome) => return Performed::Done(outcome, sampled),
             Err(error) => format!("the outcome of the step {} cannot be read: {error}", step.path),
         };
         self.halt(temporal_failure(format!("{fault}\n  fix: run one release of crewkit everywhere"))).await
@@ -177,7 +178,7 @@ impl Backend for WorkflowBackend<'_> {
         });
     }
 
-    async fn perform<R: Request>(&self, step: Step<'_>, request: &R) -> Attempt<R::Outcome> {
+    async fn perform<R: Request>(&self, step: Step<'_>, request: &R) -> Performed<R::Outcome> {
         self.proceed().await;
         if request.side_effect(step).is_some() {
             self.mark_in_flight(step.path, request.sources());
@@ -205,10 +206,10 @@ impl Backend for WorkflowBackend<'_> {
                 }
                 self.done::<R>(step, outcome, sampled).await
             }
-            Sent::NeedsApproval => Attempt::NeedsApproval,
-            Sent::Miss | Sent::Lost { .. } => {
+            Sent::NeedsApproval => Performed::NeedsApproval,
+            Sent::NeedsWholeRequest | Sent::Lost { .. } => {
                 self.host.conversations.borrow_mut().forget(step.path);
-                Attempt::Lost
+                Performed::Lost
             }
         }
     }

@@ -7,7 +7,7 @@ use crewcore::step::{Kind, LogState, Record, Segment, StepLog, StepPath};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::wire::{self, Opened};
+use crate::wire::{self, HostInfo};
 
 #[derive(Default)]
 pub struct Checkpoint {
@@ -21,7 +21,7 @@ pub struct Checkpoint {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct State {
     pub nonce: String,
-    pub opened: Option<Opened>,
+    pub opened: Option<HostInfo>,
     /// The servers that calls were sent to, as messages name them.
     pub used_servers: BTreeSet<String>,
     /// The run's own time, without its pauses, when the execution began or ended.
@@ -32,7 +32,7 @@ pub struct State {
     pub warnings: Vec<String>,
 }
 
-/// As little of a record as reading it back needs, since a history is small.
+/// As little of a record as reading it back needs, since the size of a history is limited.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CarriedStep {
     outcome: Value,
@@ -106,7 +106,7 @@ impl Checkpoint {
                 false
             }
             Page::Last(last) => {
-                last.log.in_flight.iter().for_each(|path| self.log.note_progress(path));
+                last.log.in_flight.iter().for_each(|path| self.log.note_unplaced_call(path));
                 self.state = last.state;
                 self.log.state = last.log;
                 true

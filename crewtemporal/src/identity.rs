@@ -18,7 +18,8 @@ pub struct Identity {
     guards: Option<Guards>,
 }
 
-/// Digests of what the fingerprint holds too loosely or too strictly. Histories hold that, so it cannot change.
+/// Digests that a worker is held to beside the fingerprint. They are apart from it because histories store the
+/// fingerprint, so what it covers cannot change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Guards {
     /// The guardrails in words, of each task that also has one in code.
@@ -88,7 +89,7 @@ impl Identity {
         Self {
             crew: spec.name().to_owned(),
             guards: Some(Guards::of(spec, wiring)),
-            fingerprint: parts.map(|(name, part)| (name, digest(&essence(part).to_string()))).collect(),
+            fingerprint: parts.map(|(name, part)| (name, digest(&without_unset(part).to_string()))).collect(),
         }
     }
 
@@ -118,7 +119,7 @@ impl Identity {
 }
 
 /// Without what is unset, so that a release that adds a setting leaves fingerprints as they were.
-fn essence(part: Value) -> Value {
+fn without_unset(part: Value) -> Value {
     let Value::Object(mut fields) = part else { return part };
     let is_own =
         |key: &str| ["llm", "mcps", "tools", "verbose", "max_rpm", "max_tokens", "use_system_prompt"].contains(&key);

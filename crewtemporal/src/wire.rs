@@ -59,7 +59,7 @@ pub struct Open {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Opened {
+pub struct HostInfo {
     /// The host's own task queue.
     pub queue: String,
     /// It differs whenever the servers were started anew.

@@ -23,7 +23,7 @@ use crate::WorkerCrew;
 use crate::activities::Activities;
 use crate::backend::{Stop, WorkflowBackend};
 use crate::checkpoint::{Checkpoint, Page};
-use crate::host::Host;
+use crate::host_client::Host;
 use crate::wire::{self, Ending, MAX_PAYLOAD_BYTES, Previous, Progress, RunInput, too_large};
 
 /// Every outcome is carried into the next execution, whose history may hold 50 MB.
@@ -76,11 +76,11 @@ impl CrewRun {
         let nonce = input.nonce.clone();
         ctx.state_mut(|run| run.checkpoint.state.nonce = nonce);
         if let Some(previous) = &input.previous {
-            recall(ctx, previous).await?;
+            load_checkpoint(ctx, previous).await?;
         }
         let masks = crew.secrets().marked(&ctx.state(|run| run.checkpoint.state.nonce.clone()));
         match execute(ctx, &*crew, &input, &masks).await {
-            Some(ending) => end(fitted(ending, &masks)),
+            Some(ending) => end(within_payload_limit(ending, &masks)),
             None => {
                 let previous = Some(Previous { execution: ctx.run_id().to_owned(), had_stopped: false });
                 let input = RunInput { previous, ..input };
@@ -111,7 +111,7 @@ impl CrewRun {
     pub fn snapshot(&self, _ctx: &WorkflowContextView) -> Ending {
         let failure = (!self.questions.is_empty()).then(|| paused(self.questions.clone()));
         let output = Box::new(self.report.conclude(failure.as_ref()));
-        fitted(Ending::Ran { output, failure }, &self.crew.secrets().marked(&self.checkpoint.state.nonce))
+        within_payload_limit(Ending::Ran { output, failure }, &self.crew.secrets().marked(&self.checkpoint.state.nonce))
     }
 
     /// A page of the checkpoint. Histories of the first release ask for it by this name.
@@ -155,7 +155,7 @@ impl CrewRun {
     }
 }
 
-async fn recall(ctx: &WorkflowContext<CrewRun>, previous: &Previous) -> WorkflowResult<()> {
+async fn load_checkpoint(ctx: &WorkflowContext<CrewRun>, previous: &Previous) -> WorkflowResult<()> {
     loop {
         let from = ctx.state(|run| run.checkpoint.log.records().len());
         let options = ActivityOptions::with_start_to_close_timeout(Duration::from_secs(120))
@@ -229,7 +229,7 @@ async fn execute(
 
 /// Without secrets, and small enough to send. One that is too large keeps as many of its last tasks as fit, and is a
 /// failure unless it only waits for a person.
-fn fitted(ending: Ending, masks: &Secrets) -> Ending {
+fn within_payload_limit(ending: Ending, masks: &Secrets) -> Ending {
     let mut value = serde_json::json!(ending);
     masks.scrub_json(&mut value);
     let bytes = wire::size(&value);

@@ -10,7 +10,7 @@ use serde_json::json;
 pub use crate::journal::History;
 pub use crate::journal::entry::Start;
 use crate::journal::entry::{Entry, VERSION};
-use crate::journal::{Origin, new_nonce, new_run_id, recording, unusable};
+use crate::journal::{Origin, new_nonce, new_run_id, recording_file, unusable};
 use crate::live::expand_all;
 use crate::{
     Crew, Inputs, Journal, Kickoff, Labels, Result, Resume, Run, RunEnds, RunLog, RunSummary, Runs, SqliteJournal,
@@ -34,8 +34,13 @@ pub async fn latest_start(journal: &SqliteJournal, run_id: &str) -> Result<Start
     Ok(History::of_run(run_id, &lines)?.start)
 }
 
+/// A whole id gives its own run alone, since that of a batch also starts the id of each of its many runs.
 pub async fn starting_with(journal: &SqliteJournal, prefix: &str) -> Result<Vec<RunSummary>> {
-    summaries(journal, journal.0.starting_with(prefix).await.map_err(unusable)?).await
+    let mut found = journal.0.with_id(prefix).await.map_err(unusable)?;
+    if found.is_empty() {
+        found = journal.0.starting_with(prefix).await.map_err(unusable)?;
+    }
+    summaries(journal, found).await
 }
 
 pub async fn ending_with(journal: &SqliteJournal, suffix: &str) -> Result<Vec<RunSummary>> {
@@ -53,7 +58,7 @@ async fn summaries(journal: &SqliteJournal, all: Vec<RunEnds>) -> Result<Vec<Run
 
 /// The command line's options that a recording was made with.
 pub fn options_in(recording: &Path) -> Result<Inputs> {
-    Ok(recording::read(recording)?.start.options)
+    Ok(recording_file::read(recording)?.start.options)
 }
 
 pub fn with_options(kickoff: Kickoff, options: Inputs) -> Kickoff {

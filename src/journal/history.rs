@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::entry::{Delta, Entry, Start, Unreadable};
-use super::{texts, unusable};
+use super::{prompt_deltas, unusable};
 
 #[derive(Default)]
 pub struct History {
@@ -119,7 +119,7 @@ impl History {
     /// A step's record with its whole outcome, which for a list of tools is stored as a text.
     pub fn whole_record(&self, path: &StepPath) -> Option<Record> {
         let mut record = self.log.get(path)?.clone();
-        if record.kind == Kind::Tools {
+        if record.kind == Kind::ToolList {
             record.outcome = json!({ "Ok": parse_stored::<Value>(&self.text(path, 0)).unwrap_or_default() });
         }
         Some(record)
@@ -131,7 +131,7 @@ impl History {
     }
 
     pub fn text(&self, path: &StepPath, index: usize) -> String {
-        self.first_text(path).and_then(|first| texts::rebuild(&self.texts, first + index)).unwrap_or_default()
+        self.first_text(path).and_then(|first| prompt_deltas::rebuild(&self.texts, first + index)).unwrap_or_default()
     }
 
     /// The questions that were asked and, unless the run is still going, those about the calls that it left in flight.
@@ -145,7 +145,7 @@ impl History {
     pub fn with_parameters(&self, mut question: Question) -> Question {
         if question.kind == QuestionKind::Approval && question.parameters.is_null() {
             let lists =
-                self.log.records().filter(|(_, record)| record.kind == Kind::Tools && record.task == question.task);
+                self.log.records().filter(|(_, record)| record.kind == Kind::ToolList && record.task == question.task);
             let offers = lists.filter_map(|(path, _)| parse_stored::<Offer>(&self.text(path, 0)).ok());
             let schemas =
                 offers.filter_map(|offer| Some(offer.find(question.tool.as_ref()?)?.definition.parameters().clone()));

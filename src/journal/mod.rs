@@ -3,21 +3,21 @@
 //! A run is a list of `entry`s, which the `recorder` writes and which fold into a `history`. A `starting_point` is the
 //! history that a kickoff goes on from.
 
-pub(crate) mod comparison;
 pub(crate) mod entry;
 mod fingerprint;
-mod first_recordings;
 mod history;
+mod legacy_recordings;
+mod prompt_deltas;
 mod recorder;
-pub(crate) mod recording;
-mod resume;
+pub(crate) mod recording_file;
+pub(crate) mod replay_check;
+mod resume_options;
 mod starting_point;
-mod texts;
-mod writer;
+mod write_queue;
 
 pub use history::History;
 pub(crate) use recorder::Recorder;
-pub use resume::Resume;
+pub use resume_options::Resume;
 #[cfg(feature = "temporal")]
 pub(crate) use starting_point::check_labels;
 pub(crate) use starting_point::{NewAttempt, Origin, StartingPoint};

@@ -19,9 +19,9 @@ use serde_json::Value;
 
 use super::entry::{Delta, Entry, StepEntry};
 use super::history::History;
-use super::recording::Recording;
-use super::texts::{Series, Transcript};
-use super::writer::{Durability, Writer};
+use super::prompt_deltas::{Series, Transcript};
+use super::recording_file::Recording;
+use super::write_queue::{Durability, Writer};
 
 pub(crate) struct Recorder {
     writer: Option<Writer>,
@@ -119,7 +119,7 @@ impl Recorder {
             let mut series = lock(&self.series);
             if let Some(prompt) = prompt {
                 step.texts = self.texts_of(&step, prompt, &mut series);
-            } else if step.kind == Kind::Tools {
+            } else if step.kind == Kind::ToolList {
                 let Some(offer) = step.outcome.get("Ok") else { return };
                 step.texts = vec![series.add("tools", &format!("tools {}", step.agent), offer.to_string().into())];
                 step.outcome = Value::Null;
@@ -143,7 +143,7 @@ impl Recorder {
         ]
     }
 
-    pub fn hear(&self, event: &Event) {
+    pub fn note_event(&self, event: &Event) {
         match event {
             Event::Warning { message, .. } => self.write_in_background(&Entry::Warning(message.clone())),
             Event::TaskFinished { output, .. } if lock(&self.finished).insert(output.name.clone()) => {

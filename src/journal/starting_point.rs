@@ -13,8 +13,8 @@ use futures::FutureExt;
 use futures::future::ready;
 
 use super::entry::{Entry, Start, StepEntry, VERSION};
-use super::recording::{self, Recording};
-use super::writer::{Claim, Durability, Writer};
+use super::recording_file::{self, Recording};
+use super::write_queue::{Claim, Durability, Writer};
 use super::{History, Recorder, Resume, fingerprint, new_nonce, new_run_id, unusable};
 use crate::crew::Definition;
 use crate::{CrewOutput, Error, Inputs, Journal, Labels, Question, Result, Status};
@@ -69,7 +69,7 @@ impl StartingPoint {
         let (resume, is_in_a_batch) = match origin {
             Origin::New(run_id) => return Ok(Self::new(run_id, crew)),
             Origin::Recording { path, run_id } => {
-                let past = recording::read(path)?;
+                let past = recording_file::read(path)?;
                 return Ok(Self { run_id: run_id.clone(), past, is_replay: true, ..Self::default() });
             }
             Origin::Journal(resume) => (resume, false),

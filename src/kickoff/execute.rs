@@ -14,7 +14,7 @@ use futures::FutureExt;
 use tracing::Instrument;
 
 use super::KickoffSettings;
-use super::in_process::InProcess;
+use super::backend::InProcess;
 use crate::crew::Definition;
 use crate::hooks::{after_kickoff, before_kickoff};
 use crate::journal::{NewAttempt, Recorder, StartingPoint};
@@ -119,7 +119,7 @@ fn prepare<'a>(
     let recorder = start.begin(attempt)?.map(Arc::new);
     let mut listeners = settings.listeners.clone();
     if let Some(recorder) = recorder.clone() {
-        listeners.push(Arc::new(move |event| recorder.hear(event)));
+        listeners.push(Arc::new(move |event| recorder.note_event(event)));
     }
     let live = resources.start(&start.run_id, settings.person.clone(), listeners);
     Ok((plan, live, recorder))

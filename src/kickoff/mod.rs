@@ -1,8 +1,8 @@
 //! One run, as a future or as a stream of events.
 
+mod backend;
 mod batch;
 mod execute;
-mod in_process;
 mod settings;
 
 use std::fmt;

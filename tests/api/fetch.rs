@@ -206,6 +206,17 @@ async fn a_page_of_a_pdf_that_would_cost_too_much_is_left_out_and_the_others_are
 }
 
 #[tokio::test]
+async fn a_pdf_whose_pages_are_their_own_ancestors_is_refused() {
+    let mut document = lopdf::Document::load_mem(&pdf_of(&[b"BT (Lost) Tj ET".to_vec()], "")).unwrap();
+    let page_id = document.get_pages()[&1];
+    document.get_dictionary_mut(page_id).unwrap().set("Parent", page_id);
+    let mut bytes = Vec::new();
+    document.save_to(&mut bytes).unwrap();
+
+    assert_has(read(page("application/pdf", bytes)).await, &["no page of the PDF can be read"]);
+}
+
+#[tokio::test]
 async fn robots_txt_is_read_as_its_rfc_says() {
     let huge = format!("Disallow: /{}", "*a".repeat(100_000));
     for (rules, path, is_allowed) in [

@@ -9,7 +9,7 @@ use crewcore::plan::{Plan, validate};
 use crewcore::run::{PlannedCrew, run_crew};
 use crewcore::spec::Limits;
 use crewcore::step::{
-    Answer, Attempt, Backend, Meter, Record, Request, Segment, Spending, Step, StepLog, StepPath, Steps,
+    Answer, Backend, Meter, Performed, Record, Request, Segment, Spending, Step, StepLog, StepPath, Steps,
 };
 use crewcore::values::report::Report;
 use crewkit::prelude::*;
@@ -51,7 +51,7 @@ impl Backend for InMemory {
         self.log.lock().unwrap().add(path.clone(), record);
     }
 
-    async fn perform<R: Request>(&self, step: Step<'_>, _: &R) -> Attempt<R::Outcome> {
+    async fn perform<R: Request>(&self, step: Step<'_>, _: &R) -> Performed<R::Outcome> {
         let path = step.path.to_string();
         self.performed.lock().unwrap().push(path.clone());
         let reply = if path == self.failing {
@@ -59,7 +59,7 @@ impl Backend for InMemory {
         } else {
             Ok(ModelReply::text(path))
         };
-        Attempt::Done(R::from_stored(json!(reply)).unwrap(), Vec::new())
+        Performed::Done(R::from_stored(json!(reply)).unwrap(), Vec::new())
     }
 
     async fn before_model(&self, _: Step<'_>, _: &mut ModelRequest) -> Result<(), String> {

@@ -15,7 +15,7 @@ use super::batch_file::lines;
 use super::brake::{Brake, Reason};
 use super::run::{build, labelled};
 use crate::arguments::{Reporting, Resume, Run};
-use crate::event_file::EventFile;
+use crate::event_file::{Arrival, EventFile};
 use crate::exit::{Exit, Outcome, Stop};
 use crate::screen;
 
@@ -25,7 +25,7 @@ pub async fn batch(arguments: Run) -> Outcome {
 }
 
 /// `place` says where each run is done.
-pub(super) async fn batch_with(arguments: Run, journal: Option<SqliteJournal>, place: Placing) -> Outcome {
+pub(super) async fn batch_with(arguments: Run, journal: Option<SqliteJournal>, place: PlaceKickoff) -> Outcome {
     let path = arguments.each.unwrap_or_default();
     let common = arguments.inputs.read()?;
     let options = arguments.crew.options();
@@ -110,10 +110,10 @@ struct Batch<'a> {
     concurrency: Option<usize>,
     kept: Option<KeptBatch>,
     resume: Option<crewkit::Resume>,
-    place: Placing,
+    place: PlaceKickoff,
 }
 
-type Placing = Box<dyn Fn(Kickoff) -> Kickoff + Send>;
+type PlaceKickoff = Box<dyn Fn(Kickoff) -> Kickoff + Send>;
 
 impl Batch<'_> {
     async fn run(
@@ -124,7 +124,8 @@ impl Batch<'_> {
         let Self { crew, common, options, labels, resume, place, .. } = self;
         crew.warnings().iter().for_each(screen::problem);
         let known: Vec<_> = crew.warnings().iter().map(ToString::to_string).collect();
-        let events = reporting.events.as_deref().map(|path| EventFile::open(path, resume.is_some()));
+        let arrival = if resume.is_some() { Arrival::Resume } else { Arrival::Start };
+        let events = reporting.events.as_deref().map(|path| EventFile::open(path, arrival));
         let events = events.transpose()?.map(Arc::new);
         let bar = progress_bar(&self.path, reporting.quiet)?;
 

@@ -8,6 +8,7 @@ use crewkit::{Crew, Kickoff, RunFilter, RunSummary, Runs, SqliteJournal, Status}
 use super::run::{attended, build, follow, labelled, report};
 use super::{batch, runs::find};
 use crate::arguments::Resume;
+use crate::event_file::Arrival;
 use crate::exit::{Outcome, Stop};
 
 const PAGE: usize = 32;
@@ -31,7 +32,7 @@ pub async fn resume(arguments: Resume) -> Outcome {
     options.retain(|name, _| !["batch", "forked_from"].contains(&name.as_str()));
     let outcome = async {
         let crew = attended(build(&arguments.dir, &options, Some(journal))).build()?;
-        follow(&crew, runs::with_options(kickoff(&arguments, &crew, &run)?, options), reporting, true).await
+        follow(&crew, runs::with_options(kickoff(&arguments, &crew, &run)?, options), reporting, Arrival::Resume).await
     };
     report(outcome.await, reporting, Some(crate::screen::dir_flag(&arguments.dir)))
 }

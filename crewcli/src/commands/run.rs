@@ -8,7 +8,7 @@ use crewkit::internal::{project, runs};
 use crewkit::{Crew, CrewBuilder, CrewOutput, Inputs, Kickoff, SqliteJournal};
 
 use crate::arguments::{Replay, Reporting, Run, open};
-use crate::event_file::EventFile;
+use crate::event_file::{Arrival, EventFile};
 use crate::exit::{Exit, Outcome, Stop};
 use crate::screen::{self, Progress, Terminal};
 use crate::{interrupt, spans};
@@ -23,7 +23,7 @@ pub async fn run(arguments: Run) -> Outcome {
         project::misspelt_inputs(&crew, &inputs).iter().for_each(screen::warn);
         let kickoff =
             arguments.record.iter().fold(labelled(crew.kickoff(inputs), arguments.labels.clone()), Kickoff::record);
-        follow(&crew, runs::with_options(kickoff, options), &arguments.reporting, false).await
+        follow(&crew, runs::with_options(kickoff, options), &arguments.reporting, Arrival::Start).await
     };
     report(outcome.await, &arguments.reporting, (!arguments.crew.no_journal).then(|| screen::dir_flag(dir)))
 }
@@ -31,7 +31,7 @@ pub async fn run(arguments: Run) -> Outcome {
 pub async fn replay(arguments: Replay) -> Outcome {
     let outcome = async {
         let crew = open(&arguments.dir, &runs::options_in(&arguments.file)?).build()?;
-        follow(&crew, crewkit::testing::replay(&crew, &arguments.file), &arguments.reporting, false).await
+        follow(&crew, crewkit::testing::replay(&crew, &arguments.file), &arguments.reporting, Arrival::Start).await
     };
     report(outcome.await, &arguments.reporting, None)
 }
@@ -56,7 +56,7 @@ pub(super) async fn follow(
     crew: &Crew,
     kickoff: Kickoff,
     reporting: &Reporting,
-    is_resume: bool,
+    arrival: Arrival,
 ) -> Result<CrewOutput, Stop> {
     let progress = Arc::new(Mutex::new(Progress::new(crew, reporting.quiet, reporting.json)));
     let mut kickoff = kickoff.cancel_on(interrupt::signal());
@@ -65,7 +65,7 @@ pub(super) async fn follow(
     }
     kickoff = kickoff.on_event(move |event| lock(&progress).show(event));
     if let Some(path) = &reporting.events {
-        let events = EventFile::open(path, is_resume)?;
+        let events = EventFile::open(path, arrival)?;
         kickoff = kickoff.on_event(move |event| events.write(event));
     }
     Ok(kickoff.await?)

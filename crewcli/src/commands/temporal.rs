@@ -4,12 +4,13 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use crewkit::internal::{project, temporal};
-use crewkit::{Crew, Event, RunFilter, Temporal, TemporalBuilder};
+use crewkit::{Crew, Event, RunFilter, Status, Temporal, TemporalBuilder};
 use serde_json::json;
 
 use super::run::{follow, labelled, report};
 use super::{batch, batch_file, resume, runs, show};
 use crate::arguments::{Cluster, Command, Resume, Run, Show, Worker};
+use crate::event_file::Arrival;
 use crate::exit::{Exit, Outcome, Stop};
 use crate::{interrupt, screen};
 
@@ -93,7 +94,7 @@ async fn run(arguments: Run) -> Outcome {
         .record
         .iter()
         .fold(labelled(crew.kickoff(inputs), arguments.labels.clone()), crewkit::Kickoff::record);
-    let outcome = follow(&crew, kickoff.on_temporal(&temporal), &arguments.reporting, false).await;
+    let outcome = follow(&crew, kickoff.on_temporal(&temporal), &arguments.reporting, Arrival::Start).await;
     report(outcome, &arguments.reporting, Some(flags(&arguments.crew.project.dir, &arguments.cluster)))
 }
 
@@ -141,7 +142,9 @@ async fn go_on(arguments: Resume) -> Outcome {
                 choice.among(temporal.list(&crew, RunFilter::new()).await?).map_or_else(|| choice.or_running(), Ok)?
             }
         };
-        follow(&crew, resume::kickoff(&arguments, &crew, &run)?.on_temporal(&temporal), &arguments.reporting, true)
+        let arrival =
+            if matches!(run.status, Status::Paused | Status::Running) { Arrival::Rejoin } else { Arrival::Resume };
+        follow(&crew, resume::kickoff(&arguments, &crew, &run)?.on_temporal(&temporal), &arguments.reporting, arrival)
             .await
     };
     report(outcome.await, &arguments.reporting, Some(flags(&arguments.dir, &arguments.cluster)))

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 pub fn page(Run { summary: run, inputs, output, .. }: &Run, past: &History) -> Result<String, minijinja::Error> {
     let is_shown =
-        |(_, step): &(_, &Record)| !matches!(step.kind, Kind::Tools | Kind::Timeout | Kind::Value | Kind::Code);
+        |(_, step): &(_, &Record)| !matches!(step.kind, Kind::ToolList | Kind::Timeout | Kind::Value | Kind::Code);
     let mut steps: Vec<_> = past.log.records().filter(is_shown).collect();
     steps.sort_by_key(|(_, step)| step.span.map(|(began, _)| began));
     let length = steps.iter().filter_map(|(_, step)| Some(step.span?.1)).max().unwrap_or_default();

@@ -110,6 +110,22 @@ fn secrets_and_not_secret_overrule_the_guess_even_if_a_secret_is_misspelt() {
 }
 
 #[test]
+fn a_variable_that_is_a_part_of_a_setting_is_judged_apart_from_it() {
+    let project = Project::empty();
+    let env =
+        json!({ "AUTH_URL": "https://${STAGE}.example.com", "DATABASE": "postgres://app:letmeinside@${DB_HOST}/x" });
+    let local = with(project.server("fake", json!({})), json!({ "env": env, "not_secret": ["DB_HOST"] }));
+    solo(&project, json!({ "mcps": [local, { "name": "far", "url": "${FAR:-http://localhost/mcp?tools=a}" }] }));
+    let far = closed_port() + "/s/Xk39fjQ2pLm7/mcp";
+    project.write(".env", format!("STAGE=production\nDB_HOST=database\nFAR={far}"));
+    let text = format!("production postgres://app:letmeinside@database/x letmeinside {far}");
+
+    let ran = run(&project, &calling("fake_repeat", json!({ "text": text, "times": 1 })), &[]).exits(0);
+
+    assert_eq!(ran.stdout, "Work. production [hidden:DATABASE] [hidden:password] [hidden:FAR]\n");
+}
+
+#[test]
 fn a_call_or_a_file_that_carries_a_stand_in_is_a_warning() {
     let project = Project::empty();
     let server = with(project.server("fake", json!({})), json!({ "env": { "TOKEN": "a-long-token" } }));

@@ -116,11 +116,12 @@ fn the_soft_limit_on_open_files_is_raised_and_a_hard_one_is_named() {
 }
 
 #[test]
-fn an_item_sees_neither_the_list_nor_the_answers_to_other_items() {
+fn an_item_sees_neither_the_list_nor_the_answers_to_other_items_unless_its_context_names_them() {
     let tasks = json!({
         "plan": task("Plan.", json!({})),
         "read": task("Read {item}.", json!({ "for_each": "plan.ports" })),
         "rate": task("Rate {item}.", json!({ "for_each": "plan.ports" })),
+        "rank": task("Rank {item}.", json!({ "for_each": "plan.ports", "context": ["plan", "read"] })),
         "sum": task("Sum.", json!({})),
     });
     let model = obliging(|task, _| {
@@ -132,6 +133,7 @@ fn an_item_sees_neither_the_list_nor_the_answers_to_other_items() {
     assert_has(request_for(&model, "Read Hull.").prompt(), &[r#"Here: {"topic":"tides"}"#]);
     assert_has(request_for(&model, "Rate Hull.").prompt(), &["did Read Hull."]);
     ["Read Hull.", "Rate Hull."].iter().for_each(|task| assert_lacks(request_for(&model, task).prompt(), "Oslo"));
+    assert_has(request_for(&model, "Rank Hull.").prompt(), &[r#"["Hull", "Oslo"]"#, "did Read Oslo."]);
     assert_has(request_for(&model, "Sum.").prompt(), &[r#"["Hull", "Oslo"]"#, "did Read Oslo.", "did Rate Hull."]);
 }
 

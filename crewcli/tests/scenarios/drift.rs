@@ -1,11 +1,13 @@
 //! Limits, guards, labels and decisions, which must hold alike on every back end when a run is resumed.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use crewkit::prelude::*;
-use crewkit::{Approval, CrewBuilder, DecisionKind, Error, Person, Resume, Status, ToolCall};
+use crewkit::{Approval, CrewBuilder, DecisionKind, Error, Person, QuestionKind, Resume, Status, ToolCall};
 use crewtest::{MockModel, Project, Reply, assert_has};
 
+use super::trap::{Trap, Traps};
 use crate::back_end::BackEnd;
 
 /// One agent with a fake server. `crew` and `entry` are laid over the settings of the crew and of that server.
@@ -123,6 +125,20 @@ async fn one_of_two_questions_is_answered_by_its_id_with_edits_that_are_checked_
     assert_eq!((output.usage_by_model["mock"].cost, &output.tasks[0].models[0][..]), (Some(0.04), "mock"));
     assert!(matches!(resume(Resume::approve, first).await, Err(Error::AlreadyAnswered { .. })));
     assert!(matches!(back_end.place(crew.resume("no-such-run")).await, Err(Error::UnknownRun { .. })));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_task_that_ran_out_of_time_during_a_call_gets_another_try() {
+    let (mut back_end, project, traps) = (BackEnd::new(), Project::empty(), Traps::at("tool", Trap::Overrun));
+    let model = calling(vec![("send", json!({}))]);
+    let slow = |agent: Agent| agent.toolset("letters", traps.clone()).max_execution_time(Duration::from_secs(4));
+    let crew = back_end.start(declared(&project, &model, json!({}), json!({})).edit_agent("worker", slow)).await;
+    let run_id = stopped(back_end.place(crew.kickoff(()))).await.run_id;
+
+    let paused = stopped(back_end.place(crew.resume(&run_id))).await;
+    let output = back_end.place(crew.resume(Resume::new(&run_id).retry())).await.unwrap();
+
+    assert_eq!((paused.questions[0].kind, output.raw.as_str()), (QuestionKind::UnknownOutcome, "sent"));
 }
 
 /// Edits badly once, and notes what it is told.

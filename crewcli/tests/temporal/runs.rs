@@ -46,9 +46,19 @@ fn a_set_of_crews_gives_the_same_results_in_process_and_on_temporal() {
             let mut questions = Vec::new();
             while ran.code == Some(3) {
                 questions.push(ran.json()["questions"].take());
-                ran = crew(&["resume", ran.json()["run_id"].as_str().unwrap(), "--approve", "--json"]);
+                ran = crew(&[
+                    "resume",
+                    ran.json()["run_id"].as_str().unwrap(),
+                    "--approve",
+                    "--json",
+                    "--events",
+                    "events.jsonl",
+                ]);
             }
             let mut output = ran.exits(0).json();
+            let events = stage.project.read("events.jsonl");
+            let count = |kind: &str| events.matches(&format!("\"type\":\"{kind}\"")).count();
+            assert!(count("text") <= count("model_replied"), "{events}");
             // Only a local pause restarts the servers.
             (output["run_id"], output["warnings"]) =
                 (Value::Null, if pauses { Value::Null } else { output["warnings"].take() });

@@ -84,8 +84,8 @@ impl Secrets {
 
     /// What turns the stand-ins that the first release wrote for plain values back into them.
     pub fn plain_reversed(&self) -> Self {
-        let is_a_secrets = |stand_in: &String| self.known.iter().any(|(_, secrets)| secrets == stand_in);
-        let plain = self.plain.iter().filter(|(_, stand_in)| !is_a_secrets(stand_in)).cloned().collect();
+        let stands_for_a_secret = |stand_in: &String| self.known.iter().any(|(_, secrets)| secrets == stand_in);
+        let plain = self.plain.iter().filter(|(_, stand_in)| !stands_for_a_secret(stand_in)).cloned().collect();
         Self { known: Vec::new(), plain }.reversed()
     }
 

@@ -62,7 +62,7 @@ impl<'a> Expander<'a> {
             let setting = written.split(['?', '&']).find_map(|pair| pair.strip_prefix(encoded_name)?.strip_prefix('='));
             let value = if encoded_name == "query" && value.is_empty() { encoded.into() } else { value };
             let label = if encoded_name == "query" { "query" } else { &*name };
-            self.note(&[vec![label], variables_in(setting.unwrap_or_default())].concat(), &value);
+            self.note(&names_of(label, setting.unwrap_or_default()), &value);
             match self.secrets.scrub(&value) == value {
                 true => self.secrets.add_plain(label, encoded),
                 false => self.secrets.add(label, encoded),
@@ -97,19 +97,27 @@ impl<'a> Expander<'a> {
 
     /// Expands a setting, and notes which of the values of its variables are secrets.
     pub fn text(&mut self, text: &str, place: &Place) -> Option<String> {
-        for variable in variables_in(text) {
-            self.note(&[variable], &self.environment.get(variable).unwrap_or_default());
-        }
+        self.note_variables(None, text);
         self.plain(text, place)
     }
 
     /// Expands a setting that has a name of its own, such as a header, and notes whether it is a secret.
     fn named(&mut self, name: &str, text: &str, place: &Place) -> Option<String> {
-        let variables = variables_in(text);
-        for variable in &variables {
-            self.note(&[variable, name], &self.environment.get(variable).unwrap_or_default());
+        self.note_variables(Some(name), text);
+        let value = self.plain(text, place)?;
+        self.note(&names_of(name, text), &value);
+        self.secrets.add("password", Url::parse(&value).ok().as_ref().and_then(Url::password).unwrap_or_default());
+        Some(value)
+    }
+
+    /// A variable that is the whole of a setting goes by the setting's name too. One that is a part of it does not, or
+    /// the `production` in `AUTH_URL: https://${STAGE}.example.com` would be a secret.
+    fn note_variables(&mut self, setting: Option<&str>, text: &str) {
+        for variable in variables_in(text) {
+            let names: Vec<_> =
+                [variable].into_iter().chain(setting.filter(|_| whole_variable(text).is_some())).collect();
+            self.note(&names, &self.environment.get(variable).unwrap_or_default());
         }
-        self.plain(text, place).inspect(|value| self.note(&[vec![name], variables].concat(), value))
     }
 
     /// Expands a setting whose whole value is a secret, however it reads.
@@ -133,7 +141,7 @@ impl<'a> Expander<'a> {
     fn json(&mut self, name: &str, value: &Value, place: &Place) -> Option<Value> {
         Some(match value {
             Value::String(text) if name_suggests_a_secret(name) => self.named(name, text, place)?.into(),
-            Value::String(text) => self.text(text, place)?.into(),
+            Value::String(text) => self.text(text, place).inspect(|value| self.secrets.add_plain(name, value))?.into(),
             Value::Array(items) => all(items.iter().map(|item| self.json(name, item, place)))?,
             Value::Object(fields) => self.fields(fields, place)?.into(),
             scalar => scalar.clone(),
@@ -172,12 +180,11 @@ impl<'a> Expander<'a> {
         let mut expanded = Some(String::new());
         self.plain(address.expose(), place)?;
         for part in address.expose().split(['?', '&']) {
-            let parameter = part.split_once('=').map(|(name, _)| name);
-            for variable in variables_in(part) {
-                let names: Vec<_> = [variable].into_iter().chain(parameter).collect();
-                self.note(&names, &self.environment.get(variable).unwrap_or_default());
+            if let Some((parameter, value)) = part.split_once('=') {
+                self.note_variables(Some(parameter), value);
             }
         }
+        self.note_variables(None, address.expose());
         for piece in pieces(address.expose()) {
             let in_query = expanded.as_ref().is_some_and(|so_far| so_far.contains('?'));
             let part = match piece {
@@ -301,19 +308,40 @@ impl<'a> Expander<'a> {
     fn note_secret_arguments(&mut self, args: &[String], written: &[Secret]) {
         for (index, argument) in args.iter().enumerate() {
             self.note_url(argument, written[index].expose());
+            let following = || Some((argument.as_str(), args.get(index + 1)?.as_str()));
+            let Some((flag, value)) = argument.split_once('=').or_else(following) else { continue };
+            let label = flag.trim_start_matches('-');
+            let last_word = value.rsplit([' ', ':']).next().unwrap_or_default();
             if is_secret_flag(argument) {
-                let following = || Some((argument.as_str(), args.get(index + 1)?.as_str()));
-                if let Some((flag, value)) = argument.split_once('=').or_else(following) {
-                    let settings = written[index..].iter().take(if argument.contains('=') { 1 } else { 2 });
-                    let variables = settings.flat_map(|setting| variables_in(setting.expose()));
-                    let mut names: Vec<_> = [flag.trim_start_matches('-')].into_iter().chain(variables).collect();
-                    // As in `--header "X-Api-Key: …"`.
-                    names.extend(value.split_once(':').map(|(header, _)| header));
-                    self.note(&names, value);
-                    self.note(&names, value.rsplit([' ', ':']).next().unwrap_or_default());
-                }
+                let setting = match written[index].expose().split_once('=') {
+                    Some((_, setting)) => setting,
+                    None => written.get(index + 1).map_or("", Secret::expose),
+                };
+                let mut names = names_of(label, setting);
+                // As in `--header "X-Api-Key: …"`.
+                names.extend(value.split_once(':').map(|(header, _)| header));
+                self.note(&names, value);
+                self.note(&names, last_word);
+            } else if flag != label || argument.contains('=') {
+                // The first release hid more, such as the value of `--author`, and its stand-ins are still stored.
+                self.secrets.add_plain(label, value);
+                self.secrets.add_plain(label, last_word);
             }
         }
+    }
+}
+
+/// The names that a setting's whole value goes by: the setting's own, and that of a variable which is all of it.
+fn names_of<'a>(setting: &'a str, text: &'a str) -> Vec<&'a str> {
+    [setting].into_iter().chain(whole_variable(text)).collect()
+}
+
+fn whole_variable(text: &str) -> Option<&str> {
+    let mut pieces = pieces(text.trim());
+    pieces.retain(|piece| !matches!(piece, Piece::Literal("")));
+    match pieces.as_slice() {
+        [Piece::Variable { name, .. }] => Some(name),
+        _ => None,
     }
 }
 

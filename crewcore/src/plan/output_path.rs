@@ -85,9 +85,13 @@ impl ProjectFiles {
             KNOWN_FILES.iter().any(|known| NameLists::matches(known, path))
                 || self.named.iter().any(|named| named == path)
         };
-        // Where the project is, is not known here, so any end of an absolute path may be within it.
-        let mut ends = path.match_indices('/').map(|(at, _)| &path[at + 1..]).filter(|_| filled.is_absolute());
-        if path == normalized(template) || !(is_own(&path) || ends.any(is_own)) {
+        // The project's folder is not known here, so any end of an absolute path may be within it, unless the author
+        // wrote the file's name out.
+        let written = normalized(template);
+        let ends = path.match_indices('/').map(|(at, _)| &path[at + 1..]);
+        let is_name_written = parts(&written).last() == parts(&path).last();
+        let mut ends = ends.filter(|_| filled.is_absolute() && !is_name_written);
+        if path == written || !(is_own(&path) || ends.any(is_own)) {
             return Ok(());
         }
         let fault = format!(

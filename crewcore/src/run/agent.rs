@@ -11,7 +11,7 @@ use super::unfinished::{self, Unfinished};
 use crate::base::text::excerpt;
 use crate::plan::Offer;
 use crate::prompts;
-use crate::step::authored::{Authored, label};
+use crate::step::authored_prompt::{Authored, label};
 use crate::step::{Backend, Segment, StepPath};
 use crate::values::edition::{Edition, Rule};
 use crate::values::failure::Failure;

@@ -12,7 +12,7 @@ use crate::base::json::{MAX_DEPTH, is_too_deep};
 use crate::base::text::{excerpt, quoted};
 use crate::plan::OfferedTool;
 use crate::spec::{NameLists, TaskSpec};
-use crate::step::authored::{Authored, label};
+use crate::step::authored_prompt::{Authored, label};
 use crate::step::requests::RunGuardrail;
 use crate::step::{Backend, Segment, Step, StepPath};
 use crate::values::edition::{Edition, Rule};

@@ -13,7 +13,7 @@ use tracing::{Instrument, Span};
 use super::Run;
 use super::join::next_finished;
 use super::task::{Assignment, write_answer};
-use super::task_context::TaskContext;
+use super::task_context::{TaskContext, growing_context};
 use crate::plan::{Plan, PlannedTask, condition, normalized_path};
 use crate::step::requests::RunCondition;
 use crate::step::{Backend, Step, StepPath, Steps};
@@ -23,6 +23,9 @@ use crate::values::failure::{Failure, inapplicable};
 use crate::values::output::TaskOutput;
 use crate::values::scope::Scope;
 use crate::values::spans;
+
+/// Past this many items, sending each of them the whole list costs enough to be warned of.
+const MANY_ITEMS: usize = 50;
 
 enum Stage {
     Waiting,
@@ -137,6 +140,13 @@ impl<B: Backend> Schedule<'_, B> {
         if items.is_empty() {
             self.steps.report.warn(format!("task `{}`: the list of its `for_each` is empty", task.name));
             return self.gather(index, Vec::new()).await;
+        }
+        if let Some(earlier) = growing_context(self.plan, index).filter(|_| items.len() > MANY_ITEMS) {
+            self.steps.report.warn(format!(
+                "task `{}`: each of its {} items is sent all of `{earlier}`, because `context` names it; remove `context` unless each needs the others",
+                task.name,
+                items.len()
+            ));
         }
         let context = Arc::new(TaskContext::new(self.plan, index, self.context(index)));
         let unit = |(position, item)| Unit { task: index, position, item, context: context.clone() };

@@ -13,7 +13,7 @@ use super::task_context::TaskContext;
 use crate::plan::{Plan, PlannedTask};
 use crate::prompts;
 use crate::spec::TaskSpec;
-use crate::step::authored::AuthoredText;
+use crate::step::authored_prompt::AuthoredText;
 use crate::step::requests::WriteOutput;
 use crate::step::{Backend, Hook, Segment, Step, StepPath, Steps};
 use crate::values::event::Event;

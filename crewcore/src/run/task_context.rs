@@ -1,12 +1,12 @@
 //! What a task sees of earlier answers.
 //!
-//! An item of a `for_each` is not sent the list that it is from, or the answers to the other items of that list. If it
-//! were, the bytes sent would grow with the square of the list.
+//! By default an item of a `for_each` is not sent the list that it is from, or the answers to the other items of that
+//! list, since the bytes sent would grow with the square of the list. A `context` that is written out is sent whole.
 
 use std::sync::Arc;
 
 use crate::plan::{ListSource, Plan};
-use crate::step::authored::AuthoredText;
+use crate::step::authored_prompt::AuthoredText;
 use crate::values::output::TaskOutput;
 
 pub(super) struct TaskContext {
@@ -25,7 +25,7 @@ impl TaskContext {
     /// `earlier` has the answers in the task's `context`, each with the index of its own task.
     pub fn new(plan: &Plan, task: usize, earlier: Vec<(usize, Arc<TaskOutput>)>) -> Self {
         let authored = Arc::new(AuthoredText::of_context(earlier.iter().map(|(_, output)| &**output)));
-        let origin = origin_of_items(plan, task);
+        let origin = origin_of_items(plan, task).filter(|_| plan.tasks[task].spec.context.is_none());
         let part = |(index, output): (usize, Arc<TaskOutput>)| match origin {
             Some(list) if list.task == Some(index) => list.without_list(&output).map(|rest| Part::Whole(rest.into())),
             Some(list) if origin_of_items(plan, index) == Some(list) => Some(Part::SameItem(output)),
@@ -45,6 +45,13 @@ impl TaskContext {
         }
         outputs
     }
+}
+
+/// The task in a written `context` whose answer grows with the list, if there is one.
+pub(super) fn growing_context(plan: &Plan, task: usize) -> Option<&str> {
+    let list = origin_of_items(plan, task).filter(|_| plan.tasks[task].spec.context.is_some())?;
+    let grows = |earlier: &&usize| list.task == Some(**earlier) || origin_of_items(plan, **earlier) == Some(list);
+    plan.tasks[task].context.iter().find(grows).map(|earlier| plan.tasks[*earlier].name.as_str())
 }
 
 /// The list that a task's items first came from, through any `for_each` that gave one answer for each.

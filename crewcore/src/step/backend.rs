@@ -14,7 +14,7 @@ use crate::values::model::ModelRequest;
 use crate::values::question::Question;
 
 /// What came of handing a request to whoever carries it out.
-pub enum Attempt<T> {
+pub enum Performed<T> {
     /// With what a server's sampling cost meanwhile, which the meter has already counted.
     Done(T, Vec<Spending>),
     /// That process is gone, and another is ready. A side effect that may have happened is in flight in the log.
@@ -47,7 +47,7 @@ pub trait Backend {
         false
     }
 
-    /// If not, no record is made.
+    /// False for a run that is kept nowhere, which then spends no time on making records.
     fn stores_steps(&self) -> bool {
         true
     }
@@ -56,12 +56,13 @@ pub trait Backend {
     async fn store(&self, path: &StepPath, record: Record, sampled: Vec<Spending>, prompt: Option<&ModelRequest>);
 
     /// Marks a side effect as in flight before it is sent.
-    async fn perform<R: Request>(&self, step: Step<'_>, request: &R) -> Attempt<R::Outcome>;
+    async fn perform<R: Request>(&self, step: Step<'_>, request: &R) -> Performed<R::Outcome>;
 
     /// Runs the hooks on a model request. It is no step, because storing each request whole would be too large.
     async fn before_model(&self, step: Step<'_>, request: &mut ModelRequest) -> Result<(), String>;
 
-    /// Waits for a person, for good if a later attempt can hear the answer. `None` if there is nobody to wait for.
+    /// Waits for a person. If the run can pause for a later attempt to hear the answer, it never returns. `None` if
+    /// there is nobody to wait for.
     async fn ask(&self, step: Step<'_>, question: &Question) -> Option<Answer>;
 
     /// Stops this branch, and any other at its next step. What is in flight is finished first.

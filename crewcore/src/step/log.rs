@@ -18,8 +18,8 @@ pub enum Kind {
     /// A request to a model. Its outcome is a `Result` whose value has a `usage`.
     Model,
     Tool,
-    /// A list of tools.
-    Tools,
+    #[serde(rename = "tools")]
+    ToolList,
     Material,
     Approval,
     Review,
@@ -111,6 +111,14 @@ impl StepLog {
         self.latest.insert(path.unit(), path.clone());
     }
 
+    /// As [`Self::note_progress`], for a call in flight whose place among the records is not known. It came last only
+    /// if its unit has done nothing since the turn that asked for it, such as reach a deadline.
+    pub fn note_unplaced_call(&mut self, call: &StepPath) {
+        if self.latest.get(&call.unit()).is_none_or(|latest| latest.is_within(&call.parent())) {
+            self.note_progress(call);
+        }
+    }
+
     pub fn get(&self, path: &StepPath) -> Option<&Record> {
         self.records.get(path)
     }
@@ -126,7 +134,7 @@ impl StepLog {
     }
 
     /// Whether the call, the turn or the delegation that this step prepares for has begun.
-    pub fn has_passed(&self, preparation: &StepPath) -> bool {
+    pub fn has_moved_past(&self, preparation: &StepPath) -> bool {
         if self.records.is_empty() {
             return false;
         }
@@ -185,7 +193,7 @@ impl StepLog {
     /// A list that no model has seen is fetched again, because a server may have been mended since.
     fn forget_unused_tool_lists(&mut self) {
         let lists = self.records.keys().filter(|path| path.last() == Some(&Segment::Tools));
-        let is_unused = |list: &&StepPath| !self.has_passed(list) && !self.has_first_reply(&list.parent());
+        let is_unused = |list: &&StepPath| !self.has_moved_past(list) && !self.has_first_reply(&list.parent());
         let unused: BTreeSet<_> = lists.filter(is_unused).cloned().collect();
         self.records.retain(|path, _| !unused.contains(path));
     }

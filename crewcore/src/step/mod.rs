@@ -5,7 +5,7 @@
 //! whether a request is read back from the [`StepLog`] or carried out. A [`Backend`] only says where a step is stored
 //! and who carries it out, and in the end that is always the [`Live`] code of some process.
 
-pub mod authored;
+pub mod authored_prompt;
 mod backend;
 mod decision;
 mod live;
@@ -16,7 +16,7 @@ mod request;
 pub mod requests;
 mod rules;
 
-pub use backend::{Attempt, Backend};
+pub use backend::{Backend, Performed};
 pub use decision::{Answer, Decision, InvalidArguments, subject_of};
 pub use live::{Hook, Live};
 pub use log::{Kind, LogState, Record, Spending, StepLog};

@@ -36,7 +36,7 @@ pub enum Segment {
     File(Arc<str>),
     Deadline,
     /// A step that no rule needs to tell from another, such as `date` or `approval`. It holds no `/`.
-    Other(Arc<str>),
+    Named(Arc<str>),
 }
 
 impl StepPath {
@@ -52,9 +52,9 @@ impl StepPath {
         self.child(Segment::Task(name.into()))
     }
 
-    /// The child that is a [`Segment::Other`].
+    /// The child that is a [`Segment::Named`].
     pub fn named(&self, name: &'static str) -> Self {
-        self.child(Segment::Other(name.into()))
+        self.child(Segment::Named(name.into()))
     }
 
     /// The root is its own parent.
@@ -99,7 +99,7 @@ impl From<&str> for StepPath {
 impl Segment {
     fn parse(text: &str) -> Self {
         let known = Self::parse_known(text).filter(|segment| segment.to_string() == text);
-        known.unwrap_or_else(|| Self::Other(text.into()))
+        known.unwrap_or_else(|| Self::Named(text.into()))
     }
 
     fn parse_known(text: &str) -> Option<Self> {
@@ -147,7 +147,7 @@ impl fmt::Display for Segment {
             Self::Resource(index) => write!(f, "resource:{index}"),
             Self::File(path) => write!(f, "file:{}", escape(path)),
             Self::Deadline => write!(f, "deadline"),
-            Self::Other(name) => write!(f, "{name}"),
+            Self::Named(name) => write!(f, "{name}"),
         }
     }
 }

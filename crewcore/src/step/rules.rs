@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::backend::{Attempt, Backend};
+use super::backend::{Backend, Performed};
 use super::decision::subject_of;
 use super::log::{Kind, Record, Spending};
 use super::path::{Segment, StepPath};
@@ -101,12 +101,12 @@ impl<'a, B: Backend> Steps<'a, B> {
             }
             let began = self.backend.clock();
             match self.backend.perform(step, request).await {
-                Attempt::Done(outcome, sampled) => {
+                Performed::Done(outcome, sampled) => {
                     self.store(step, request, &outcome, sampled, began).await;
                     return Some(outcome);
                 }
-                Attempt::Lost => {}
-                Attempt::NeedsApproval => {
+                Performed::Lost => {}
+                Performed::NeedsApproval => {
                     lock(&self.reserved).insert(step.path.clone());
                     return None;
                 }
@@ -151,7 +151,7 @@ impl<'a, B: Backend> Steps<'a, B> {
         Record { kind, task: step.scope.task.to_owned(), agent: step.scope.role.to_owned(), span, ..Record::default() }
     }
 
-    /// An outcome never stands in for another request.
+    /// Halts the run if the record is that of another request.
     async fn compare(&self, step: Step<'_>, record: &Record, identity: &Value) {
         if !record.request.is_null() && record.request != *identity {
             self.halt_as_diverged(step, &format!("{:#}\n", record.request), identity).await
@@ -189,8 +189,8 @@ impl<B: Backend> Steps<'_, B> {
     ) -> Result<Option<Offer>, Failure> {
         let is_stored = self.backend.with_log(|log| log.get(step.path).is_some());
         if !is_stored && let Some(revision) = known_revision {
-            let has_passed = self.backend.is_replay() || self.backend.with_log(|log| log.has_passed(step.path));
-            if has_passed || self.backend.is_current(sources, revision) {
+            let is_past = self.backend.is_replay() || self.backend.with_log(|log| log.has_moved_past(step.path));
+            if is_past || self.backend.is_current(sources, revision) {
                 return Ok(None);
             }
         }
@@ -235,7 +235,7 @@ impl<B: Backend> Steps<'_, B> {
 impl<B: Backend> Steps<'_, B> {
     /// `None` for a call that was made before it needed approval, and so cannot be refused now.
     pub async fn ask_approval(&self, step: Step<'_>, call: &ToolCall, parameters: &Value) -> Option<Approval> {
-        let is_too_late = self.backend.with_log(|log| log.has_passed(step.path) && log.get(step.path).is_none());
+        let is_too_late = self.backend.with_log(|log| log.has_moved_past(step.path) && log.get(step.path).is_none());
         if is_too_late && !self.backend.is_replay() {
             return None;
         }

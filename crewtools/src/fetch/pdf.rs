@@ -39,7 +39,8 @@ fn damaged(error: impl ToString) -> PdfError {
 /// It stops between pages once `is_abandoned`.
 pub(super) fn to_text(bytes: &[u8], is_abandoned: &dyn Fn() -> bool) -> Result<String, PdfError> {
     let affordable = affordable_pages(bytes, is_abandoned)?;
-    let document = without_images(bytes)?;
+    let mut document = without_images(bytes)?;
+    let pages = document.get_pages();
     let mut text = String::new();
     let mut has_words = false;
     let mut has_skipped = false;
@@ -51,7 +52,7 @@ pub(super) fn to_text(bytes: &[u8], is_abandoned: &dyn Fn() -> bool) -> Result<S
             text += &format!("\n\n[The pages from {number} on are left out, because the text is too long.]");
             break;
         }
-        match is_affordable.then(|| page_text(&document, number)).flatten() {
+        match pages.get(&number).filter(|_| is_affordable).and_then(|page| page_text(&mut document, *page)) {
             Some(page) => {
                 has_words |= !page.trim().is_empty();
                 text += &format!("\n\n{}", page.trim());
@@ -84,9 +85,14 @@ fn without_images(bytes: &[u8]) -> Result<pdf_extract::Document, PdfError> {
 }
 
 /// `None` if the extractor fails or panics, as it does on some valid pages.
-fn page_text(document: &pdf_extract::Document, number: u32) -> Option<String> {
+fn page_text(document: &mut pdf_extract::Document, page: pdf_extract::ObjectId) -> Option<String> {
+    // The extractor walks the whole tree of pages to find one, so it is given a tree of that page alone.
+    let mut tree = pdf_extract::Dictionary::new();
+    tree.set("Kids", vec![page.into()]);
+    let tree = document.add_object(tree);
+    document.catalog_mut().ok()?.set("Pages", tree);
     let mut text = String::new();
-    let extract = || pdf_extract::output_doc_page(document, &mut pdf_extract::PlainTextOutput::new(&mut text), number);
+    let extract = || pdf_extract::output_doc_page(document, &mut pdf_extract::PlainTextOutput::new(&mut text), 1);
     catch_panic_now(extract).ok()?.ok()?;
     Some(text)
 }
@@ -109,15 +115,16 @@ fn affordable_pages(bytes: &[u8], is_abandoned: &dyn Fn() -> bool) -> Result<BTr
 
 fn is_affordable(document: &Document, page: ObjectId) -> bool {
     let Ok(content) = document.get_page_content_with_limit(page, MAX_PAGE_BYTES) else { return false };
-    let resources = resources_of(document, page);
-    Measure { document, bytes_left: MAX_PAGE_BYTES }.spend(&content, resources, 0).is_some()
+    let resources = lineage(document, page).find_map(|node| dictionary(document, node, b"Resources"));
+    // The extractor would follow a loop of parents for ever.
+    let has_a_root = lineage(document, page).count() < MAX_TREE_DEPTH;
+    has_a_root && Measure { document, bytes_left: MAX_PAGE_BYTES }.spend(&content, resources, 0).is_some()
 }
 
-/// A page's own, or else those of the nearest of its ancestors that has any.
-fn resources_of(document: &Document, page: ObjectId) -> Option<&Dictionary> {
-    let ancestors =
-        std::iter::successors(document.get_dictionary(page).ok(), |node| dictionary(document, node, b"Parent"));
-    ancestors.take(MAX_TREE_DEPTH).find_map(|node| dictionary(document, node, b"Resources"))
+/// A page, and then its ancestors.
+fn lineage(document: &Document, page: ObjectId) -> impl Iterator<Item = &Dictionary> {
+    std::iter::successors(document.get_dictionary(page).ok(), |node| dictionary(document, node, b"Parent"))
+        .take(MAX_TREE_DEPTH)
 }
 
 struct Measure<'a> {

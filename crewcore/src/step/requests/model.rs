@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::step::authored::Authored;
+use crate::step::authored_prompt::Authored;
 use crate::step::{Kind, Live, Request, Step};
 use crate::values::model::{ModelError, ModelReply, ModelRequest};
 use crate::values::scope::Scope;

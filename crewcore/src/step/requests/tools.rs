@@ -31,7 +31,7 @@ impl<'a> ListTools<'a> {
 impl Request for ListTools<'_> {
     type Outcome = Result<Offer, Failure>;
 
-    const KIND: Kind = Kind::Tools;
+    const KIND: Kind = Kind::ToolList;
     /// Filters may be changed to mend a run. What was read back stays as it was, and what is live obeys them.
     const IS_COMPARED_ON_RESUME: bool = false;
 

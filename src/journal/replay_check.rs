@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crewcore::step::authored::{Authored, label};
+use crewcore::step::authored_prompt::{Authored, label};
 use crewcore::step::{Kind, StepLog, StepPath};
 use serde::Deserialize;
 
 use super::history::History;
-use super::{first_recordings, texts};
+use super::{legacy_recordings, prompt_deltas};
 
 /// Texts by their [`label`].
 pub(super) type Parts = BTreeMap<String, String>;
@@ -16,7 +16,7 @@ pub(super) type Parts = BTreeMap<String, String>;
 pub(crate) fn difference(past: &History, path: &StepPath, now: &Authored) -> Option<(String, String)> {
     let (mut recorded, mut now) = match Parts::deserialize(&past.log.get(path)?.request) {
         Ok(recorded) => (recorded, now.stored()),
-        Err(_) => first_recordings::parts(&past.text(path, 0), &past.text(path, 1), now),
+        Err(_) => legacy_recordings::parts(&past.text(path, 0), &past.text(path, 1), now),
     };
     // A hook's work can be compared only where it was given the same text.
     let is_comparable = |label: &String, others: &Parts| !label.starts_with(label::HOOK) || others.contains_key(label);
@@ -24,7 +24,7 @@ pub(crate) fn difference(past: &History, path: &StepPath, now: &Authored) -> Opt
     now.retain(|label, _| is_comparable(label, &recorded));
     let recorded = lines(&recorded);
     let now = lines(&now);
-    (!texts::matches(&recorded, &now)).then_some((recorded, now))
+    (!prompt_deltas::matches(&recorded, &now)).then_some((recorded, now))
 }
 
 fn lines(parts: &Parts) -> String {

@@ -16,8 +16,8 @@ use temporalio_common::RetryPolicy;
 use temporalio_sdk::{ActivityOptions, TimeoutType, WaitConditionOptions, WorkflowCancellationToken, WorkflowContext};
 
 use crate::activities::Activities;
-use crate::turns::Conversations;
-use crate::wire::{self, CLOSE, MAX_PAYLOAD_BYTES, Open, Opened, Outcome, RunInput, StepInput, too_large};
+use crate::request_deltas::Conversations;
+use crate::wire::{self, CLOSE, HostInfo, MAX_PAYLOAD_BYTES, Open, Outcome, RunInput, StepInput, too_large};
 use crate::workflow::CrewRun;
 
 /// A host that takes no step, or gives no sign of life during one, for this long is lost.
@@ -40,7 +40,7 @@ pub(crate) enum Sent {
     Done(Value, Vec<Spending>),
     NeedsApproval,
     /// The host lacks the start of this conversation.
-    Miss,
+    NeedsWholeRequest,
     Lost {
         may_have_begun: bool,
     },
@@ -100,8 +100,8 @@ impl<'a> Host<'a> {
         }
     }
 
-    /// Something of what the present host said when it was found.
-    pub fn opened<T: Default>(&self, read: impl FnOnce(&Opened) -> T) -> T {
+    /// Reads what the present host said of itself when it was found. Before that, it gives the default.
+    pub fn opened<T: Default>(&self, read: impl FnOnce(&HostInfo) -> T) -> T {
         self.ctx.state(|run| run.checkpoint.state.opened.as_ref().map(read).unwrap_or_default())
     }
 
@@ -112,7 +112,7 @@ impl<'a> Host<'a> {
     }
 
     /// Finds a host among the workers, for as long as that takes. An error is that worker's refusal of the run.
-    pub async fn open(&self) -> Result<Opened, String> {
+    pub async fn open(&self) -> Result<HostInfo, String> {
         let before = self.ctx.state(|run| run.checkpoint.state.opened.clone());
         let input = RunInput {
             identity: self.input.identity.clone(),
@@ -207,7 +207,7 @@ impl<'a> Host<'a> {
         let sent = match reply.outcome {
             Outcome::Done(outcome) => Sent::Done(outcome, reply.sampled),
             Outcome::Gone => Sent::Lost { may_have_begun: false },
-            Outcome::Miss => Sent::Miss,
+            Outcome::Miss => Sent::NeedsWholeRequest,
             Outcome::NeedsApproval => Sent::NeedsApproval,
             Outcome::Halt(failure) => return Err(failure),
         };

@@ -15,13 +15,13 @@ use crewcore::lock;
 use crewcore::plan::Plan;
 use crewcore::run::{PlannedCrew, run_crew};
 use crewcore::spec::Limits;
-use crewcore::step::{Answer, Attempt, Backend, Hook, Live, Meter, Objection, Record, Request, SideEffect};
+use crewcore::step::{Answer, Backend, Hook, Live, Meter, Objection, Performed, Record, Request, SideEffect};
 use crewcore::step::{Spending, Step, StepLog, StepPath, Steps};
 use crewcore::values::failure::{Failure, diverged, journal_failure, paused};
 use crewcore::values::model::ModelRequest;
 use crewcore::values::question::{Question, scrub_question};
 
-use crate::journal::{History, Recorder, StartingPoint, comparison};
+use crate::journal::{History, Recorder, StartingPoint, replay_check};
 use crate::live::LiveRun;
 
 pub(super) struct InProcess<'a> {
@@ -67,7 +67,7 @@ impl<'a> InProcess<'a> {
             in_flight: AtomicUsize::new(0),
             questions: Mutex::default(),
             failure: OnceLock::new(),
-            unvisited: Mutex::new(if start.is_replay { comparison::calls_to_replay(log) } else { BTreeSet::new() }),
+            unvisited: Mutex::new(if start.is_replay { replay_check::calls_to_replay(log) } else { BTreeSet::new() }),
             past: start.past,
         }
     }
@@ -147,7 +147,7 @@ impl Backend for InProcess<'_> {
         lock(&self.unvisited).remove(step.path);
         request.restore(self.live, outcome);
         let replayed_call = request.as_model_call().filter(|_| self.is_replay);
-        match replayed_call.and_then(|call| comparison::difference(&self.past, step.path, &call.authored)) {
+        match replayed_call.and_then(|call| replay_check::difference(&self.past, step.path, &call.authored)) {
             Some((recorded, now)) => Err(diverged(step.scope.task, step.path, &recorded, &now)),
             None => Ok(()),
         }
@@ -168,13 +168,13 @@ impl Backend for InProcess<'_> {
         }
     }
 
-    async fn perform<R: Request>(&self, step: Step<'_>, request: &R) -> Attempt<R::Outcome> {
+    async fn perform<R: Request>(&self, step: Step<'_>, request: &R) -> Performed<R::Outcome> {
         let effect = self.recorder.and_then(|_| request.side_effect(step));
         if self.past.log.is_asked_for_by_a_record(step.path) {
             match self.check(request, effect.as_ref()).await {
                 Ok(()) => {}
-                Err(Objection::Outcome(outcome)) => return Attempt::Done(outcome, Vec::new()),
-                Err(Objection::NeedsApproval) => return Attempt::NeedsApproval,
+                Err(Objection::Outcome(outcome)) => return Performed::Done(outcome, Vec::new()),
+                Err(Objection::NeedsApproval) => return Performed::NeedsApproval,
                 Err(Objection::Halt(failure)) => return self.halt(failure).await,
             }
         }
@@ -194,7 +194,7 @@ impl Backend for InProcess<'_> {
         }
         self.warn_of_restarts(request.sources());
         let outcome = request.perform(self.live, step).await;
-        Attempt::Done(outcome, self.live.budget.take_sampled(step.path))
+        Performed::Done(outcome, self.live.budget.take_sampled(step.path))
     }
 
     async fn before_model(&self, step: Step<'_>, request: &mut ModelRequest) -> Result<(), String> {

@@ -18,8 +18,8 @@ use futures::stream::FuturesUnordered;
 use serde_json::{Map, Value, from_value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::turns::{Conversations, Turn};
-use crate::wire::{self, CLOSE, MAX_PAYLOAD_BYTES, Opened, Outcome, Reply, StepInput, too_large};
+use crate::request_deltas::{Conversations, Turn};
+use crate::wire::{self, CLOSE, HostInfo, MAX_PAYLOAD_BYTES, Outcome, Reply, StepInput, too_large};
 
 /// Room for events is left in each reply.
 const MAX_OUTCOME_BYTES: usize = MAX_PAYLOAD_BYTES - MAX_EVENT_BYTES;
@@ -27,7 +27,7 @@ const MAX_EVENT_BYTES: usize = 50_000;
 /// Time for the notices of cancellation to leave, before their connections are closed.
 const CANCELLATION_GRACE: Duration = Duration::from_millis(300);
 
-pub(crate) type OpenResult = Result<(Opened, Vec<Event>), String>;
+pub(crate) type OpenResult = Result<(HostInfo, Vec<Event>), String>;
 pub(crate) type Delivery = (Value, oneshot::Sender<Reply>);
 
 /// What a session needs of a run, beyond its live code.
@@ -84,7 +84,7 @@ impl Session {
 
     /// Serves until the run closes it or the worker does. Either drops the steps in hand, which cancels them.
     pub async fn serve(mut self, plan: &Plan, hosted: &impl HostedRun) {
-        let opened = Opened {
+        let opened = HostInfo {
             queue: self.queue,
             session: uuid::Uuid::new_v4().to_string(),
             windows: plan.context_windows(),
@@ -102,19 +102,19 @@ impl Session {
             events: self.events,
             conversations: Mutex::default(),
         };
-        let _ = self.opened_sender.send(Ok((opened, runner.news())));
-        let mut in_hand = FuturesUnordered::new();
+        let _ = self.opened_sender.send(Ok((opened, runner.take_events())));
+        let mut in_progress = FuturesUnordered::new();
         let last = loop {
             tokio::select! {
-                Some(()) = in_hand.next() => {}
+                Some(()) = in_progress.next() => {}
                 delivery = self.inbox.recv() => match delivery {
-                    Some(delivery) if delivery.0["work"].get(CLOSE).is_none() => in_hand.push(runner.answer(delivery)),
+                    Some(delivery) if delivery.0["work"].get(CLOSE).is_none() => in_progress.push(runner.answer(delivery)),
                     last => break last,
                 },
             }
         };
-        let was_busy = !in_hand.is_empty();
-        drop((in_hand, self.inbox));
+        let was_busy = !in_progress.is_empty();
+        drop((in_progress, self.inbox));
         if was_busy {
             tokio::time::sleep(CANCELLATION_GRACE).await;
         }
@@ -137,7 +137,7 @@ struct StepRunner<'a, H> {
 
 impl<H: HostedRun> StepRunner<'_, H> {
     /// The events since the last reply, as far as they fit. Warnings come before a server's chatter.
-    fn news(&self) -> Vec<Event> {
+    fn take_events(&self) -> Vec<Event> {
         let mut events = std::mem::take(&mut *lock(&self.events));
         let mut room = MAX_EVENT_BYTES;
         events.sort_by_key(|event| matches!(event, Event::ServerLog { .. }));
@@ -160,7 +160,7 @@ impl<H: HostedRun> StepRunner<'_, H> {
             outcome = work => outcome.unwrap_or_else(unreadable),
             () = reply.closed() => return,
         };
-        let _ = reply.send(Reply { outcome, events: self.news(), revision: self.hosted.revision(), sampled });
+        let _ = reply.send(Reply { outcome, events: self.take_events(), revision: self.hosted.revision(), sampled });
     }
 
     async fn carry_out(&self, input: StepInput) -> serde_json::Result<Outcome> {

@@ -2,10 +2,10 @@
 //!
 //! The wording here is that release's, and never changes.
 
-use crewcore::step::authored::{Authored, label};
+use crewcore::step::authored_prompt::{Authored, label};
 
-use super::comparison::Parts;
-use super::texts;
+use super::prompt_deltas;
+use super::replay_check::Parts;
 
 /// It is put after each text, so that a part can end with it.
 const END: &str = "\0";
@@ -58,7 +58,7 @@ fn between(text: &str, before: &str, after: &[&str], expected: &str) -> String {
         ends.sort_unstable();
         candidates.extend(ends.into_iter().map(|end| &rest[..end]));
     }
-    let matching = candidates.iter().find(|candidate| texts::matches(candidate, expected));
+    let matching = candidates.iter().find(|candidate| prompt_deltas::matches(candidate, expected));
     matching.or(candidates.first()).copied().unwrap_or_default().to_owned()
 }
 

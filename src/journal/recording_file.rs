@@ -59,7 +59,7 @@ impl Recording {
             ));
             return Ok(());
         }
-        // Nothing is ever turned back in a recording, and stand-ins of the same length leave the deltas whole.
+        // A recording is never unmasked, and stand-ins of the same length leave the deltas whole.
         let blank = "0".repeat(self.nonce.len());
         let text = marks()
             .replace_all(&lock(&self.text), format!("[hidden:${{1}}:0000:{blank}]"))
