@@ -57,14 +57,14 @@ fn a_set_of_crews_gives_the_same_results_in_process_and_on_temporal() {
             }
             let mut output = ran.exits(0).json();
             let events = stage.project.read("events.jsonl");
-            let count = |kind: &str| events.matches(&format!("\"type\":\"{kind}\"")).count();
-            assert!(count("text") <= count("model_replied"), "{events}");
+            let text_of = |line| Some(serde_json::from_str::<Value>(line).unwrap()["text"].as_str()?.len());
+            let bytes_of_text: usize = events.lines().filter_map(text_of).sum();
             // Only a local pause restarts the servers.
             (output["run_id"], output["warnings"]) =
                 (Value::Null, if pauses { Value::Null } else { output["warnings"].take() });
             let mut kinds: Vec<_> = kinds.into_iter().filter(|kind| kind != "\"text\"").collect();
             kinds.sort();
-            (output, questions, kinds)
+            (output, questions, kinds, bytes_of_text)
         });
 
         assert_eq!(outputs[0], outputs[1]);
