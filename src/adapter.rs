@@ -74,11 +74,13 @@ pub struct McpAdapterBuilder {
     pub(crate) sources: Vec<Source>,
     pub(crate) own_program: Option<PathBuf>,
     pub(crate) pins: Pinning,
+    /// Whether tools have the names that they have in a crew.
+    pub(crate) keeps_prefixes: bool,
     dir: Option<PathBuf>,
     connect_timeout: Option<Seconds>,
     call_timeout: Option<Seconds>,
     audience: Audience,
-    faults: Faults,
+    pub(crate) faults: Faults,
 }
 
 impl McpAdapter {
@@ -178,7 +180,11 @@ impl McpAdapterBuilder {
         let sources: Vec<_> = self.sources.into_iter().map(Arc::new).collect();
         let tools = offer.tools.iter().map(|offered| {
             let tool = connections.tool(offered, sources[offered.source].clone());
-            if offered_by[&offered.own_name] == 1 { tool.rename(&offered.own_name) } else { tool }
+            if offered_by[&offered.own_name] == 1 && !self.keeps_prefixes {
+                tool.rename(&offered.own_name)
+            } else {
+                tool
+            }
         });
         let prefixed = offer.tools.iter().map(|tool| tool.definition.name().to_owned()).zip(0..).collect();
         Ok(McpAdapter { tools: Tools(tools.collect()), connections, prefixed, warnings })
@@ -234,6 +240,7 @@ impl Connections {
         }));
         tool.max_result_chars = offered.max_result_chars;
         tool.needs_approval = offered.needs_approval;
+        tool.approval_conditions = offered.approval_conditions.clone();
         tool
     }
 

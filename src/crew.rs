@@ -10,6 +10,7 @@ use crewcore::spec::CrewSpec;
 use crewcore::values::context::States;
 use serde_json::Value;
 
+use crate::companion::Companion;
 use crate::folder::Folder;
 use crate::schema::Validator;
 use crate::{Hooks, Runtime};
@@ -28,6 +29,7 @@ pub(crate) struct Definition {
     pub folder: Folder,
     pub validators: BTreeMap<String, Validator>,
     pub hooks: Vec<Arc<dyn Hooks>>,
+    pub companion: Option<Arc<dyn Companion>>,
     pub states: States,
     pub person: Option<Arc<dyn crate::Person>>,
     pub journal: Option<Arc<dyn crate::Journal>>,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use crewcore::base::problem::{Located, Place, Problem};
 use crewcore::base::vars::Environment;
 use crewcore::load::dotenv;
+use crewcore::plan::server::Process;
 use crewcore::spec::LlmSpec;
 
 use crate::pins::Pinning;
@@ -28,6 +29,13 @@ impl Folder {
             environment: environment.unwrap_or_default(),
             pins: Pinning::default(),
             own_program: None,
+        }
+    }
+
+    /// Makes `command: crew` the program that is running, if that is `crew`.
+    pub fn find_own_program(&self, process: &mut Process) {
+        if let Some(program) = self.own_program.as_ref().filter(|_| process.command == "crew") {
+            process.command = program.display().to_string();
         }
     }
 

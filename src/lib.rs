@@ -8,7 +8,10 @@ mod adapter;
 mod blocking;
 #[cfg(feature = "tools")]
 pub mod builtin;
+mod companion;
 mod crew;
+#[cfg(feature = "crewai")]
+mod crewai;
 mod define;
 mod error;
 mod folder;
@@ -29,6 +32,7 @@ mod output_file;
 mod pacer;
 mod pinning;
 mod pins;
+mod project;
 mod runs;
 mod runtime;
 mod schema;
@@ -43,7 +47,7 @@ mod tools;
 pub use async_trait::async_trait;
 pub use crewcore::BoxError;
 pub use crewcore::base::problem::{ConfigError, Problem};
-pub use crewcore::spec::{Api, Process};
+pub use crewcore::spec::{Api, OnReject, Process};
 pub use crewcore::values::condition::ConditionContext;
 pub use crewcore::values::context::{RunContext, State};
 pub use crewcore::values::elicitation::{Elicitation, ElicitationReply};
@@ -68,8 +72,8 @@ pub use {schemars, serde, serde_json};
 pub use adapter::{McpAdapter, McpAdapterBuilder};
 pub use crew::Crew;
 pub use define::{
-    Agent, CrewBuilder, Limits, Llm, McpServer, McpServerHttp, McpServerSse, McpServerStdio, NameOf, OAuth, Task,
-    ToolFilter, ToolRef,
+    Agent, CommandTool, CrewBuilder, GuardrailCommand, Limits, Llm, McpServer, McpServerHttp, McpServerSse,
+    McpServerStdio, NameOf, OAuth, OpenApiTools, PythonTools, Task, ToolFilter, ToolRef,
 };
 pub use error::{Error, Result};
 pub use hooks::{HookResult, Hooks};

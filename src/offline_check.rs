@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use crewcore::base::secrets::Secrets;
 use crewcore::plan::{AgentGuards, Listing, Offer, Source};
 use crewcore::prompts::resource_tools;
+use crewcore::spec::Wrapped;
 use futures::FutureExt;
 
 use crate::ToolDefinition;
 use crate::crew::Definition;
 
 impl Definition {
-    /// Tools are known if they are pinned in `crew.lock` or built in.
+    /// Tools are known if they are pinned in `crew.lock`, built in or commands.
     pub fn offline_warnings(&self, secrets: &Secrets) -> BTreeSet<String> {
         let mut warnings = BTreeSet::new();
         for (name, agent) in &self.spec.agents {
@@ -30,7 +31,7 @@ impl Definition {
             let are_all_known = listings.len() == sources.len() && !has_tools_of_a_task;
             let mut offer = Offer::new(listings, 0, &Secrets::default());
             if are_all_known {
-                warnings.extend(AgentGuards { agent: name, names: &agent.require_approval }.mistakes(&offer));
+                warnings.extend(AgentGuards::of(name, agent).mistakes(&offer));
             }
             warnings.extend(std::mem::take(&mut offer.warnings));
         }
@@ -41,6 +42,9 @@ impl Definition {
         let Some(server) = source.server() else {
             return source.code().filter(|_| source.is_builtin())?.toolset.list().now_or_never()?.ok();
         };
+        if let Some(Wrapped::Command { description, parameters }) = &server.endpoint.wraps {
+            return Some(vec![ToolDefinition::new(&source.name, description, serde_json::from_str(parameters).ok()?)]);
+        }
         let pinned = self.folder.pins.of(&source.name)?.restored(secrets).tools();
         Some(pinned.into_iter().chain(resource_tools().into_iter().filter(|_| server.resources)).collect())
     }

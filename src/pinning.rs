@@ -43,7 +43,9 @@ impl Crew {
         crate::blocking::needs_tokio()?;
         let crew = &*self.0;
         let sources = &self.0.wiring.sources;
-        let indexes: BTreeSet<_> = crew.wiring.distinct_servers().collect();
+        let is_a_command =
+            |index: &usize| sources[*index].server().is_some_and(|server| server.endpoint.is_a_command());
+        let indexes: BTreeSet<_> = crew.wiring.distinct_servers().filter(|index| !is_a_command(index)).collect();
         let mut expander = Expander::of_crew(&crew.folder.environment, &crew.spec);
         let mut servers = expand_servers(sources, &indexes, &mut expander, &crew.folder);
         let warnings = fail_on_errors(expander.problems)?.iter().map(ToString::to_string).collect();

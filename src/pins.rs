@@ -37,7 +37,7 @@ impl Pinning {
         let unpinned =
             servers.filter(|source| (self.is_locked || self.lockfile.is_some()) && self.of(&source.name).is_none());
         let problem = |source: &crewcore::plan::Source| {
-            let server = source.server().filter(|server| server.endpoint.in_process.is_none())?;
+            let server = source.server().filter(|server| server.endpoint.can_be_pinned())?;
             let fault = format!("{} is not pinned in {FILE_NAME}", source.label());
             let fix = "run `crew mcp lock`";
             Some(if self.is_locked { server.place.error(fault, fix) } else { server.place.warning(fault, fix) })

@@ -32,6 +32,7 @@ pub struct Tool {
     pub(crate) max_result_chars: usize,
     pub(crate) is_for: Option<Arc<AgentFn>>,
     pub(crate) needs_approval: bool,
+    pub(crate) approval_conditions: Vec<String>,
     is_safe_to_repeat: bool,
 }
 
@@ -84,6 +85,7 @@ impl Tool {
             max_result_chars: ServerSpec::MAX_RESULT_CHARS,
             is_for: None,
             needs_approval: false,
+            approval_conditions: Vec::new(),
             is_safe_to_repeat: false,
         }
     }
@@ -148,7 +150,7 @@ impl Tool {
         }
     }
 
-    async fn run(&self, arguments: Value, context: &RunContext) -> ToolResult {
+    pub(crate) async fn run(&self, arguments: Value, context: &RunContext) -> ToolResult {
         catch_panic(async { (self.handler)(arguments, context.clone()).await }).await.unwrap_or_else(ToolResult::error)
     }
 
@@ -156,6 +158,7 @@ impl Tool {
         let name = self.name().to_owned();
         let needs = self.needs.clone();
         let is_for = self.is_for.clone();
+        let approval_conditions = self.approval_conditions.clone();
         let Self { max_result_chars, needs_approval, .. } = self;
         let safe_to_repeat = self.is_safe_to_repeat.then(|| name.clone()).into_iter().collect();
         Code::new(
@@ -166,6 +169,7 @@ impl Tool {
                 needs,
                 is_for,
                 needs_approval,
+                approval_conditions,
                 safe_to_repeat,
             }),
         )

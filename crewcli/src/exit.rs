@@ -47,8 +47,12 @@ impl Stop {
 
     /// Whether the failure follows from answers that a resume would only read back.
     pub fn would_recur(&self) -> bool {
-        matches!(self, Self::Crewkit(Error::Run { cause, .. })
-            if matches!(**cause, Failure::Rejected { .. } | Failure::InvalidAnswer { .. } | Failure::Inapplicable { .. }))
+        let Self::Crewkit(Error::Run { cause, .. }) = self else { return false };
+        match &**cause {
+            // A guardrail that could not run is tried again on the same answer.
+            Failure::Inapplicable { setting, .. } => setting != "guardrail",
+            other => matches!(other, Failure::Rejected { .. } | Failure::InvalidAnswer { .. }),
+        }
     }
 
     pub fn report(self) -> Exit {

@@ -35,8 +35,8 @@ pub(crate) fn fit(request: &ModelRequest, has_vision: bool) -> Cow<'_, ModelRequ
             has_vision && MEDIA_TYPES.contains(&image.media_type()) && image.base64().len() <= MAX_IMAGE_BYTES
         });
         let kept = usable.take_while(|image| {
-            count = count + 1;
-            bytes = bytes + image.base64().len();
+            count += 1;
+            bytes += image.base64().len();
             count <= MAX_IMAGES && bytes <= MAX_TOTAL_BYTES
         });
         tool.result = kept.fold(std::mem::take(&mut tool.result).without_images(), ToolResult::with_image);

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crewcore::lock;
-use crewcore::plan::server::Server;
+use crewcore::plan::server::{Server, Target};
 use crewcore::values::report::Report;
 use crewcore::values::tools::ToolDefinition;
 use tokio::time::Instant;
@@ -53,7 +53,12 @@ impl Connection {
     }
 
     /// The live session. Callers that arrive together share one attempt to start it.
-    pub async fn session(&self, server: &Server, hub: &Hub, report: &Report) -> Result<Arc<Session>, RequestError> {
+    pub async fn session(
+        &self,
+        server: &Server,
+        hub: &Hub,
+        report: &Arc<Report>,
+    ) -> Result<Arc<Session>, RequestError> {
         let arrived = Instant::now();
         let mut state = self.state.lock().await;
         match (&state.session, &state.failure) {
@@ -73,18 +78,17 @@ impl Connection {
             }
             state.restarts.push(Instant::now());
         }
-        let handshake =
-            Handshake { server, hub, inbox: &self.inbox, auth: self.auth.as_ref(), secrets: &report.secrets };
+        let handshake = Handshake { server, hub, inbox: &self.inbox, auth: self.auth.as_ref(), report };
         let session = handshake.connect().instrument(tracing::info_span!("connect", server = server.name)).await;
         let session = session.inspect_err(|error| state.failure = Some((Instant::now(), error.clone())))?;
-        report.server_connected(&server.name, session.transport, session.version.to_string(), arrived.elapsed());
+        // A command has nothing to connect to.
+        if !matches!(server.target, Target::Command(_)) {
+            report.server_connected(&server.name, session.transport, session.version.to_string(), arrived.elapsed());
+        }
         lock(&self.instructions).clone_from(&session.instructions);
         if is_a_restart {
             self.inbox.note_change();
-            report.warn(format!(
-                "the MCP server `{}` had stopped and was started again, so its state is lost",
-                server.name
-            ));
+            report.warn(format!("{} had stopped and was started again, so its state is lost", server.label()));
         }
         Ok(state.session.insert(Arc::new(session)).clone())
     }

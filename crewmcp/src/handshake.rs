@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crewcore::base::secrets::Secrets;
 use crewcore::base::text::excerpt;
 use crewcore::plan::server::{self, Server, Target};
 use crewcore::spec::Transport;
+use crewcore::values::report::Report;
+use crewcore::values::toolset::Toolset;
 use rmcp::RoleClient;
 use rmcp::model::ProtocolVersion;
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt};
@@ -19,6 +20,9 @@ use crate::request_error::RequestError;
 use crate::responder::Responder;
 use crate::session::{Client, Session};
 use crate::transport::{Remote, RemoteError, Sse, Stdio, streamable_http};
+use crate::wrapped::command::CommandTool;
+use crate::wrapped::openapi::ApiTools;
+use crate::wrapped::python;
 use crate::{Hub, ToolServer};
 
 /// Before revision 2026-07-28 a server asks for roots after the handshake, and does not say when it has taken them in.
@@ -29,25 +33,21 @@ pub(crate) struct Handshake<'a> {
     pub hub: &'a Hub,
     pub inbox: &'a Inbox,
     pub auth: Option<&'a Arc<Auth>>,
-    pub secrets: &'a Secrets,
+    pub report: &'a Arc<Report>,
 }
 
 impl Handshake<'_> {
     pub async fn connect(&self) -> Result<Session, RequestError> {
         let session = match &self.server.target {
             Target::Process(process) => self.start(process).await?,
-            Target::InProcess(_, tools) => {
-                let (ours, theirs) = tokio::io::duplex(64 * 1024);
-                let (input, output) = tokio::io::split(theirs);
-                let served = ToolServer {
-                    name: self.server.name.clone(),
-                    tools: tools.0.clone(),
-                    context: Default::default(),
-                    output_schemas: Default::default(),
-                };
-                tokio::spawn(served.serve_on(input, output));
-                let client = self.greet(rmcp::transport::IntoTransport::into_transport(ours), &self.modes()[0]).await;
-                Session::new(client.map_err(|refusal| self.explain(refusal))?, Transport::Stdio, None)
+            Target::Python(python, interpreter) => self.start(&python::process(python, interpreter)?).await?,
+            Target::InProcess(_, tools) => self.serve(tools.0.clone()).await?,
+            Target::Command(command) => self.serve(Arc::new(CommandTool::new(command, self.report.clone()))).await?,
+            Target::Api(api) => {
+                let label = self.server.label();
+                let loading = ApiTools::load(&label, api, &self.hub.clients, self.report);
+                let tools = timeout(self.server.connect_timeout, loading).await.map_err(|_| self.too_slow())??;
+                self.serve(Arc::new(tools)).await?
             }
             Target::Remote(target) => {
                 let reaching = async {
@@ -56,7 +56,7 @@ impl Handshake<'_> {
                         &self.hub.clients,
                         self.inbox,
                         self.auth,
-                        self.secrets,
+                        &self.report.secrets,
                         self.server.connect_timeout,
                     )?)
                     .await
@@ -85,6 +85,17 @@ impl Handshake<'_> {
         }
     }
 
+    /// A session with a server in this process.
+    async fn serve(&self, tools: Arc<dyn Toolset>) -> Result<Session, RequestError> {
+        let (ours, theirs) = tokio::io::duplex(64 * 1024);
+        let (input, output) = tokio::io::split(theirs);
+        let name = self.server.name.clone();
+        let served = ToolServer { name, tools, context: Default::default(), output_schemas: Default::default() };
+        tokio::spawn(served.serve_on(input, output));
+        let client = self.greet(rmcp::transport::IntoTransport::into_transport(ours), &self.modes()[0]).await;
+        Ok(Session::new(client.map_err(|refusal| self.explain(refusal))?, Transport::Stdio, None))
+    }
+
     /// The greetings to try, in order. `initialize` comes first because every newer server refuses it at once, while
     /// some older ones ignore `server/discover` or die of it.
     fn modes(&self) -> Vec<ClientLifecycleMode> {
@@ -101,18 +112,15 @@ impl Handshake<'_> {
         let limit = self.server.connect_timeout;
         let mut first_refusal = None;
         for mode in self.modes() {
-            let (process, pipes) = Process::spawn(target, self.secrets)?;
+            let (process, pipes) = Process::spawn(target, &self.report.secrets)?;
             let greeting = self.greet(Stdio::new(pipes, process.watch(), self.inbox.clone()), &mode);
             match timeout(limit.saturating_sub(started.elapsed()), greeting).await {
                 Ok(Ok(client)) => return Ok(Session::new(client, Transport::Stdio, Some(process))),
                 Ok(Err(Refusal::Declined(reason))) => drop(first_refusal.get_or_insert(reason)),
                 Ok(Err(Refusal::Failed(reason))) if first_refusal.is_none() => {
                     let reason = process.ending().await.unwrap_or(reason);
-                    return Err(format!(
-                        "{reason} before it was ready; run its command by hand{}",
-                        process.last_words()
-                    )
-                    .into());
+                    let fix = if self.server.target.is_wrapped() { "" } else { "; run its command by hand" };
+                    return Err(format!("{reason} before it was ready{fix}{}", process.last_words()).into());
                 }
                 Ok(Err(_)) => break,
                 Err(_) => return Err(format!("{}{}", self.too_slow(), process.last_words()).into()),
@@ -184,7 +192,11 @@ impl Handshake<'_> {
     fn explain(&self, refusal: Refusal) -> RequestError {
         RequestError::Other(match refusal {
             Refusal::Declined(reason) => {
-                format!("it refused the handshake: {}{}", excerpt(&self.secrets.scrub(&reason), 600), self.pin_hint())
+                format!(
+                    "it refused the handshake: {}{}",
+                    excerpt(&self.report.secrets.scrub(&reason), 600),
+                    self.pin_hint()
+                )
             }
             Refusal::Remote(error) => return error.into(),
             Refusal::WrongTransport(theirs) => {
@@ -196,6 +208,9 @@ impl Handshake<'_> {
 
     fn too_slow(&self) -> String {
         let limit = self.server.connect_timeout;
+        if self.server.target.is_wrapped() {
+            return format!("it was not loaded within {limit:?}; raise `connect_timeout`");
+        }
         let hint = self.pin_hint();
         format!("it did not answer within {limit:?}; check that it is an MCP server, or raise `connect_timeout`{hint}")
     }

@@ -5,7 +5,8 @@
 //! From the outside in: a [`Hub`] lives as long as a runtime, and an [`Adapter`] as long as a kickoff. The adapter
 //! keeps one connection for each server. A connection starts a session when one is needed, and again if it ends. A
 //! session is rmcp's client on one of our transports. What a server sends in the middle of a request goes through the
-//! router to whoever made that request.
+//! router to whoever made that request. A command, a Python file or an OpenAPI document is `wrapped` in a server of our
+//! own, so that all of this holds for it too.
 
 mod adapter;
 mod asks;
@@ -25,10 +26,12 @@ mod serve;
 mod server_tools;
 mod session;
 mod transport;
+mod wrapped;
 
 pub use adapter::Adapter;
 pub use auth::{Browser, sign_in, sign_out};
 pub use hub::Hub;
+pub use process::{Finished, run_to_end};
 pub use serve::{Progress, ToolServer};
 
 /// The largest message from a server, and the most that all the pages of a list may hold.

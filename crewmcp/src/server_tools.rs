@@ -23,6 +23,7 @@ use crate::deadline::Deadline;
 use crate::hub::CachedList;
 use crate::request_error::RequestError;
 use crate::session::Session;
+use crate::wrapped::check_arguments;
 use crate::{Hub, content};
 
 /// Once for a token, and once more for a wider one.
@@ -178,7 +179,7 @@ impl ServerTools {
             }
             Some(changes) => {
                 self.report.warn(format!(
-                    "the MCP server `{name}` differs from crew.lock, so these tools are withheld; if you trust the change, run `crew mcp lock`{changes}"
+                    "{} differs from crew.lock, so these tools are withheld; if you trust the change, run `crew mcp lock`{changes}", self.server.label()
                 ));
                 pins.kept_in(&now)
             }
@@ -208,17 +209,22 @@ impl ServerTools {
         Ok(tools.to_vec())
     }
 
-    async fn send(&self, name: &str, arguments: Value, context: &RunContext) -> Result<ToolResult, String> {
+    async fn send(&self, name: &str, mut arguments: Value, context: &RunContext) -> Result<ToolResult, String> {
         let server = &self.server;
         let may_be_ours = server.offers_resources && [LIST_RESOURCES, READ_RESOURCE].contains(&name);
         // Revision 2026-07-28 copies some arguments into HTTP headers, and the list says which.
         let needs_schemas =
             |session: &Session| session.transport != Transport::Stdio && !session.version.has_initialize();
-        let ready = self.ready(|session| server.pins.is_some() || may_be_ours || needs_schemas(session)).await;
-        let (session, tools) = ready.map_err(|reason| {
-            format!("the MCP server `{}` is unavailable, so `{name}` was not called: {reason}", server.name)
-        })?;
-        let is_listed = tools.iter().flat_map(|tools| tools.iter()).any(|tool| tool.name() == name);
+        let is_wrapped = server.target.is_wrapped();
+        let ready =
+            self.ready(|session| server.pins.is_some() || may_be_ours || is_wrapped || needs_schemas(session)).await;
+        let (session, tools) = ready
+            .map_err(|reason| format!("{} is unavailable, so `{name}` was not called: {reason}", server.label()))?;
+        let listed = tools.iter().flat_map(|tools| tools.iter()).find(|tool| tool.name() == name);
+        if let Some(Err(fault)) = listed.filter(|_| is_wrapped).map(|tool| check_arguments(&mut arguments, tool)) {
+            return Ok(ToolResult::error(fault));
+        }
+        let is_listed = listed.is_some();
         let outcome = match name {
             LIST_RESOURCES if may_be_ours && !is_listed => self.list_resources(&session).await,
             READ_RESOURCE if may_be_ours && !is_listed => {
@@ -230,7 +236,7 @@ impl ServerTools {
         };
         outcome.or_else(|error| match error {
             RequestError::Answered(error) => Ok(content::refusal(&error)),
-            error => Err(format!("the call to `{name}` on the MCP server `{}` failed: {error}", server.name)),
+            error => Err(format!("the call to `{name}` on {} failed: {error}", server.label())),
         })
     }
 }

@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use crate::checkpoint::Page;
 use crate::host_session::{Delivery, OpenResult};
 use crate::wire::{HostInfo, Open, Outcome, Reply};
-use crate::{Client, RunStatus, Session, WorkerCrew};
+use crate::{Client, RunStatus, Session, WorkerCrew, crew_for};
 
 /// A cancellation arrives with the answer to a heartbeat.
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -51,8 +51,9 @@ impl Hosts {
         if let Some((opened, _)) = lock(&self.sessions).get(&run_id).filter(|(_, inbox)| !inbox.is_closed()) {
             return Ok((opened.clone(), Vec::new()));
         }
-        let masks = self.crew.secrets().marked(&input.nonce);
-        let unmasks = self.crew.secrets().unmasks(&input.nonce);
+        let crew = crew_for(&self.crew, &input.identity);
+        let masks = crew.secrets().marked(&input.nonce);
+        let unmasks = crew.secrets().unmasks(&input.nonce);
         let inputs = unmasks.scrub_inputs(input.inputs);
         unrestored(&inputs.clone().into(), &input.nonce).map_or(Ok(()), Err)?;
         let (opened_sender, opened) = oneshot::channel();
@@ -69,7 +70,7 @@ impl Hosts {
             opened_sender,
             inbox,
         };
-        lock(&self.tasks).spawn(self.crew.host(session));
+        lock(&self.tasks).spawn(crew.host(session));
         let (opened, events) = opened.await.map_err(|_| "the worker could not ready the run".to_owned())??;
         lock(&self.sessions).insert(run_id, (opened.clone(), deliveries));
         Ok((opened, events))
@@ -91,7 +92,8 @@ impl Activities {
     /// A worker with another crew fails it, so that it is offered to the next.
     #[activity(name = "open")]
     pub async fn open(self: Arc<Self>, context: ActivityContext, open: Open) -> Result<OpenResult, ActivityError> {
-        if let Some(objection) = self.0.crew.identity().objection(&open.input.identity) {
+        if let Some(objection) = crew_for(&self.0.crew, &open.input.identity).identity().objection(&open.input.identity)
+        {
             self.0.crew.warn(&run_of(&context), format!("the run {} is refused: {objection}", run_of(&context)));
             return Err(std::io::Error::other(objection).into());
         }

@@ -26,7 +26,7 @@ struct Guards {
     rules: BTreeMap<String, String>,
     /// The sources, with what is safe to repeat.
     sources: String,
-    /// Each name in a server's `require_approval`. A worker may have more than the run, and never fewer.
+    /// Each entry of a server's `require_approval`. A worker may have more than the run, and never fewer.
     approvals: BTreeSet<String>,
 }
 
@@ -46,6 +46,8 @@ impl Guards {
             sources.push(json!([source.name, source.server().map(|server| &server.safe_to_repeat)]));
             let guards = source.server().into_iter().flat_map(|server| &server.require_approval);
             approvals.extend(guards.map(|guard| digest(&format!("{index} {guard}"))));
+            let rules = source.server().into_iter().flat_map(|server| &server.approval_rules);
+            approvals.extend(rules.map(|rule| digest(&format!("{index} {} when {}", rule.tool, rule.when))));
         }
         Self { rules, sources: digest(&json!(sources).to_string()), approvals }
     }
@@ -108,6 +110,8 @@ impl Identity {
         if let Some((ours, theirs)) = self.guards.as_ref().zip(wanted.guards.as_ref()) {
             if ours.sources == theirs.sources && ours.approvals.is_superset(&theirs.approvals) {
                 parts.remove(SOURCES_PART);
+            } else {
+                parts.insert(SOURCES_PART);
             }
             let changed_rules = theirs.rules.iter().filter(|(task, rules)| ours.rules.get(*task) != Some(rules));
             parts.extend(changed_rules.map(|(task, _)| task.as_str()));

@@ -20,6 +20,8 @@ mod wire;
 mod worker;
 mod workflow;
 
+use std::sync::Arc;
+
 use crewcore::base::secrets::Secrets;
 use crewcore::plan::Wiring;
 use crewcore::spec::CrewSpec;
@@ -42,6 +44,9 @@ pub trait WorkerCrew: Send + Sync + 'static {
 
     fn identity(&self) -> &Identity;
 
+    /// The crew that an earlier release made of the same files.
+    fn earlier_reading(&self) -> Option<Arc<dyn WorkerCrew>>;
+
     fn secrets(&self) -> &Secrets;
 
     fn check_answer(&self, task: &str, answer: &Value) -> Result<(), String>;
@@ -51,4 +56,10 @@ pub trait WorkerCrew: Send + Sync + 'static {
 
     /// Tells whoever runs the worker.
     fn warn(&self, run_id: &str, message: String);
+}
+
+/// The reading of a worker's project that a run was begun with, or else today's.
+fn crew_for(crew: &Arc<dyn WorkerCrew>, run: &Identity) -> Arc<dyn WorkerCrew> {
+    let fits = |crew: &Arc<dyn WorkerCrew>| crew.identity().objection(run).is_none();
+    crew.earlier_reading().filter(|earlier| !fits(crew) && fits(earlier)).unwrap_or_else(|| crew.clone())
 }

@@ -19,12 +19,12 @@ use temporalio_sdk::{
     WorkflowContextView, WorkflowResult, WorkflowTermination,
 };
 
-use crate::WorkerCrew;
 use crate::activities::Activities;
 use crate::backend::{Stop, WorkflowBackend};
 use crate::checkpoint::{Checkpoint, Page};
 use crate::host_client::Host;
 use crate::wire::{self, Ending, MAX_PAYLOAD_BYTES, Previous, Progress, RunInput, too_large};
+use crate::{WorkerCrew, crew_for};
 
 /// Every outcome is carried into the next execution, whose history may hold 50 MB.
 const MAX_CARRIED_BYTES: usize = 32_000_000;
@@ -63,7 +63,8 @@ impl CrewRun {
 impl CrewRun {
     #[run(name = "crewkit")]
     pub async fn run(ctx: &mut WorkflowContext<Self>, input: RunInput) -> WorkflowResult<Ending> {
-        let crew = ctx.state(|run| run.crew.clone());
+        let crew = ctx.state(|run| crew_for(&run.crew, &input.identity));
+        ctx.state_mut(|run| run.crew = crew.clone());
         if let Some(objection) = crew.identity().objection(&input.identity) {
             crew.warn(ctx.workflow_id(), format!("the run {} is refused: {objection}", ctx.workflow_id()));
             if input.previous.is_none() && !ctx.is_replaying() {

@@ -106,7 +106,7 @@ impl Agent {
     /// Adds a `#[tool]` function, or any other [tool](ToolRef).
     #[track_caller]
     pub fn tool(mut self, tool: impl Into<ToolRef>) -> Self {
-        self.spec.value.tools.push(Located::here(tool.into().0));
+        self.spec.value.tools.push(tool.into().declare(&mut self.faults));
         self
     }
 

@@ -5,15 +5,20 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crewcore::base::problem::{Located, Place, Problem};
-use crewcore::base::text::suggest;
+use crewcore::base::text::{likely, suggest};
 use crewcore::base::typos::is_misspelling;
 use crewcore::load;
+use crewcore::load::replacements::SET_CREW_PYTHON;
 use crewcore::plan::short_name;
+use crewcore::plan::sources::split_pick;
 use crewcore::spec::{
     Builtin, Code, Condition, CrewSpec, Guardrail, OutputSchema, OutputSpec, ServerSpec, ToolCode, ToolSpec,
 };
+use crewcore::values::reading::Reading;
 
 use crate::folder::Folder;
+
+const NEEDS_THE_FEATURE: &str = "start a new run, with the `crew` command or with crewkit's feature `crewai`";
 
 #[derive(Default)]
 pub(crate) struct Registry {
@@ -22,6 +27,8 @@ pub(crate) struct Registry {
     pub conditions: Vec<Condition>,
     /// In a CrewAI project a name that stands for nothing here stands for Python, and is only a warning.
     is_lenient: bool,
+    /// Whether the names of CrewAI's tools stand for the built-in ones.
+    pub knows_crewai_tools: bool,
     pub types: BTreeMap<String, OutputSchema>,
     /// The schema files and the lockfile that `#[crew]` embedded, by the path that the YAML gives.
     pub embedded_files: BTreeMap<&'static str, &'static str>,
@@ -34,10 +41,19 @@ impl Registry {
         }
     }
 
+    pub fn has_tool(&self, name: &str) -> bool {
+        self.tools.contains_key(name)
+    }
+
     pub fn bind(mut self, spec: &mut CrewSpec, folder: &Folder, problems: &mut Vec<Problem>) {
         self.is_lenient = spec.is_from_crewai;
+        self.knows_crewai_tools = spec.reading != Reading::Yaml;
+        for (name, tool) in &spec.tools {
+            let server = Located { value: tool.0.clone(), place: tool.place.clone() };
+            self.add_tool(Located { value: ToolSpec::of_wrapped(name, server), place: tool.place.clone() }, problems);
+        }
         // A tool that one agent was given in code can be named for another in YAML.
-        for tool in spec.toolboxes_mut().flatten().filter(|tool| tool.code.value.is_some()) {
+        for tool in spec.toolboxes_mut().flatten().filter(|tool| tool.code.value.is_some() || tool.wrapped.is_some()) {
             self.tools.entry(tool.code.name.clone()).or_insert_with(|| tool.value.clone());
         }
         for toolbox in spec.toolboxes_mut() {
@@ -93,19 +109,17 @@ impl Registry {
     }
 
     pub fn bind_tools(&self, toolbox: &mut Vec<Located<ToolSpec>>, folder: &Folder, problems: &mut Vec<Problem>) {
-        let is_only_a_name = |tool: &ToolSpec| tool.code.value.is_none() && tool.builtin.is_none();
         let mut seen = BTreeSet::new();
         problems.extend(
             toolbox
                 .iter()
-                .filter(|tool| !is_only_a_name(tool) && !seen.insert(tool.code.name.clone()))
+                .filter(|tool| !tool.is_only_a_name() && !seen.insert(tool.code.name.clone()))
                 .map(declared_twice),
         );
-        toolbox.retain(|tool| !is_only_a_name(tool) || seen.insert(tool.code.name.clone()));
+        toolbox.retain(|tool| !tool.is_only_a_name() || seen.insert(tool.code.name.clone()));
         for tool in toolbox.iter_mut() {
-            if is_only_a_name(tool) {
-                let registered = self.tools.get(&tool.code.name).filter(|tool| !is_only_a_name(tool)).cloned();
-                match registered.or_else(|| Builtin::named(&tool.code.name).map(Into::into)) {
+            if tool.is_only_a_name() {
+                match self.find_tool(&tool.code.name) {
                     Some(found) => tool.value = found,
                     None => problems.push(self.unknown_tool(tool)),
                 }
@@ -119,20 +133,35 @@ impl Registry {
                 None => {}
             }
         }
-        toolbox.retain(|tool| tool.code.value.is_some());
+        toolbox.retain(|tool| tool.code.value.is_some() || tool.wrapped.is_some());
+    }
+
+    fn find_tool(&self, name: &str) -> Option<ToolSpec> {
+        let registered = self.tools.get(name).filter(|tool| !tool.is_only_a_name()).cloned();
+        let picked = || Some(ToolSpec::of_wrapped(name, *self.tools.get(split_pick(name).0)?.wrapped.clone()?));
+        let builtin = Builtin::named(name).filter(|tool| self.knows_crewai_tools || tool.crewai_name().is_none());
+        registered.or_else(picked).or(builtin.map(Into::into))
     }
 
     fn unknown_tool(&self, tool: &Located<ToolSpec>) -> Problem {
         let name = &tool.code.name;
-        if self.is_lenient || name.contains(':') || (name.ends_with("Tool") && name.starts_with(char::is_uppercase)) {
-            let fault = format!("`{name}` is a Python tool, which cannot run here, so the agent goes without it");
-            return tool.place.warning(fault, load::replacements::of_tool(name));
+        let declared = || self.tools.keys().map(String::as_str);
+        if self.is_lenient || tool.is_named_like_python() {
+            let fault = format!("`{name}` is a Python tool, which does not run here, so the agent goes without it");
+            let is_built_in =
+                name.rsplit(['.', ':']).next().and_then(Builtin::named).is_some() && !self.knows_crewai_tools;
+            let fix = if is_built_in { NEEDS_THE_FEATURE } else { load::replacements::of_tool(name) };
+            let fix =
+                likely(name, declared()).map_or_else(|| fix.to_owned(), |meant| format!("did you mean `{meant}`?"));
+            let is_for_the_bridge = self.is_lenient && self.knows_crewai_tools && tool.is_named_like_python();
+            return tool
+                .place
+                .warning(fault, if is_for_the_bridge { format!("{SET_CREW_PYTHON}; or {fix}") } else { fix });
         }
-        let otherwise =
-            "register it in Rust with `.register_tool(…)` or `#[crew(tools = […])]`; an MCP server goes in `mcps`";
+        let otherwise = "declare it under `tools` in crew.yaml, or register it in Rust with `.register_tool(…)`; an MCP server goes in `mcps`";
         tool.place.error(
             format!("there is no tool named `{name}`"),
-            suggest(name, self.tools.keys().map(String::as_str).chain(Builtin::NAMES), otherwise),
+            suggest(name, declared().chain(Builtin::NAMES), otherwise),
         )
     }
 
@@ -160,8 +189,11 @@ impl Registry {
 
 #[cfg(feature = "tools")]
 fn open(builtin: &Builtin, folder: &Folder) -> Result<ToolCode, String> {
-    let safe_to_repeat = super::strings(["fetch", "read_file", "list_directory", "search_files"]);
-    crewtools::open(builtin, &folder.path).map(|toolset| ToolCode { safe_to_repeat, ..ToolCode::new(toolset) })
+    let of_crewai = builtin.crewai_name().filter(|_| !matches!(builtin, Builtin::FileWriter(_)));
+    let safe_to_repeat =
+        super::strings(["fetch", "read_file", "list_directory", "search_files"].into_iter().chain(of_crewai));
+    let toolset = crewtools::open(builtin, &folder.path, &folder.environment)?;
+    Ok(ToolCode { safe_to_repeat, ..ToolCode::new(toolset) })
 }
 
 #[cfg(not(feature = "tools"))]

@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crewcore::base::problem::{ConfigError, Located, Place, fail_on_errors};
+use crewcore::base::problem::{ConfigError, Located, Place, Problem, fail_on_errors};
 use crewcore::base::text::{free_name, suggest};
-use crewcore::load::{self, SourceFile, find_project};
+use crewcore::load::{self};
+use crewcore::plan::sources::split_pick;
 use crewcore::plan::{check_has_tasks, short_name, validate};
-use crewcore::spec::{Builtin, CrewSpec, ServerSpec};
+use crewcore::spec::{Builtin, CrewSpec, ServerSpec, WrappedSpec};
 use crewcore::values::context::States;
+use crewcore::values::reading::Reading;
 use crewcore::values::seconds::Seconds;
 use crewcore::values::toolset::Toolset;
 use schemars::JsonSchema;
@@ -18,10 +20,14 @@ use serde_json::Value;
 
 use super::bind::Registry;
 use super::{Agent, Faults, Llm, McpServer, Task, strings};
+use crate::companion::Companion;
 use crate::crew::Definition;
 use crate::folder::Folder;
 use crate::pins::Pinning;
 use crate::{Crew, Hooks, Journal, Person, Result, Runtime, ToolRef, schema};
+
+/// Without the feature, CrewAI's names mean what they meant in the first release, so that its runs go on.
+pub(crate) const DEFAULT_READING: Reading = if cfg!(feature = "crewai") { Reading::Parsed } else { Reading::Yaml };
 
 /// Gathers a crew. Nothing fails until [`build`](Self::build), which reports every fault together.
 #[must_use]
@@ -32,7 +38,7 @@ pub struct CrewBuilder {
     pub(crate) dir: Option<PathBuf>,
     /// What `command: crew` means, when the `crew` command is the one that runs this.
     pub(crate) own_program: Option<PathBuf>,
-    pub(super) faults: Faults,
+    pub(crate) faults: Faults,
     /// Set when a file could not be read at all, and further checks would only report false faults.
     unreadable: Option<ConfigError>,
     /// Default names that several tasks have.
@@ -40,6 +46,7 @@ pub struct CrewBuilder {
     replacements: Vec<(String, Located<ServerSpec>)>,
     connect_timeout: Option<Seconds>,
     hooks: Vec<Arc<dyn Hooks>>,
+    pub(crate) companion: Option<Arc<dyn Companion>>,
     states: States,
     runtime: Option<Runtime>,
     person: Option<Arc<dyn Person>>,
@@ -56,28 +63,16 @@ impl Crew {
     pub fn builder() -> CrewBuilder {
         let mut builder = CrewBuilder::default();
         builder.spec.place = Place::caller();
+        builder.spec.reading = DEFAULT_READING;
         builder
-    }
-
-    /// Starts from a YAML project, given as its folder or its crew file. Add code to it, then `build` it.
-    ///
-    /// ```no_run
-    /// # use crewkit::prelude::*;
-    /// let crew = Crew::from_dir("my-crew").edit_agent("reader", |agent| agent.max_iter(5)).build()?;
-    /// # Ok::<(), crewkit::Error>(())
-    /// ```
-    pub fn from_dir(path: impl AsRef<Path>) -> CrewBuilder {
-        match find_project(path.as_ref()) {
-            Ok((dir, files)) => CrewBuilder::of_files(dir, Ok(files)),
-            Err(error) => CrewBuilder::of_files(path.as_ref().to_owned(), Err(error)),
-        }
     }
 }
 
 impl CrewBuilder {
-    pub(crate) fn of_files(dir: PathBuf, files: Result<Vec<SourceFile>, ConfigError>) -> Self {
+    /// A builder for what was read from the files in `dir`.
+    pub(crate) fn of_read(dir: PathBuf, read: Result<(CrewSpec, Vec<Problem>), ConfigError>) -> Self {
         let builder = Self { dir: Some(dir), ..Self::default() };
-        match files.and_then(|files| load::parse(&files)) {
+        match read {
             Ok((spec, problems)) => Self { spec, faults: Faults(problems), ..builder },
             Err(error) => Self { unreadable: Some(error), ..builder },
         }
@@ -250,7 +245,14 @@ impl CrewBuilder {
     /// Registers a tool, so that `tools:` in YAML can name it.
     #[track_caller]
     pub fn register_tool(mut self, tool: impl Into<ToolRef>) -> Self {
-        self.registry.add_tool(Located::here(tool.into().0), &mut self.faults.0);
+        let tool = tool.into().declare(&mut self.faults);
+        match tool.value.wrapped {
+            Some(server) => {
+                let declared = Located { value: WrappedSpec(server.value), place: server.place };
+                load::declare("tool", tool.value.code.name, declared, &mut self.spec.tools, &mut self.faults.0);
+            }
+            None => self.registry.add_tool(tool, &mut self.faults.0),
+        }
         self
     }
 
@@ -312,7 +314,7 @@ impl CrewBuilder {
         problems.extend(runtime.check(llms));
         let validators = schema::compile_all(&spec, &mut problems);
         let warnings = fail_on_errors(problems)?;
-        let Self { hooks, states, person, journal, .. } = self;
+        let Self { hooks, companion, states, person, journal, .. } = self;
         Ok(Crew(Arc::new(Definition {
             spec,
             wiring,
@@ -320,6 +322,7 @@ impl CrewBuilder {
             folder,
             validators,
             hooks,
+            companion,
             states,
             person,
             journal,
@@ -328,13 +331,26 @@ impl CrewBuilder {
         })))
     }
 
-    /// Leaves out the models, the tasks and the code, so that only servers and any built-in tools can be at fault.
-    pub(crate) fn servers_only(mut self, keeps_builtins: bool) -> Self {
-        let CrewSpec { mcp_servers, mcp_config, agents, secrets, not_secret, is_from_crewai, place, .. } = self.spec;
+    /// Leaves out the models, the tasks and the names of Rust code, so that only servers and tools can be at fault.
+    pub(crate) fn servers_only(mut self, keeps_tools: bool) -> Self {
+        let CrewSpec {
+            mcp_servers,
+            mcp_config,
+            tools,
+            agents,
+            secrets,
+            not_secret,
+            is_from_crewai,
+            reading,
+            place,
+            ..
+        } = self.spec;
         self.spec = CrewSpec {
             mcp_servers,
             mcp_config,
+            tools,
             agents,
+            reading,
             secrets,
             not_secret,
             is_from_crewai,
@@ -343,7 +359,13 @@ impl CrewBuilder {
         };
         for agent in self.spec.agents.values_mut() {
             agent.value.llm = None;
-            agent.value.tools.retain(|tool| keeps_builtins && Builtin::NAMES.contains(&tool.code.name.as_str()));
+            agent.value.tools.retain(|tool| {
+                let name = split_pick(&tool.code.name).0;
+                let is_known = Builtin::named(name).is_some()
+                    || self.spec.tools.contains_key(name)
+                    || self.registry.has_tool(name);
+                keeps_tools && (is_known || !tool.is_only_a_name())
+            });
         }
         self.may_be_idle = true;
         self

@@ -2,6 +2,7 @@
 
 mod agent;
 mod bind;
+mod checks;
 mod crew;
 mod filter;
 mod limits;
@@ -11,6 +12,7 @@ mod orchestration;
 mod server;
 mod task;
 mod tool_ref;
+mod wrapped;
 
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -20,7 +22,9 @@ use crewcore::values::seconds::Seconds;
 
 pub use agent::Agent;
 pub(crate) use bind::Registry;
+pub use checks::GuardrailCommand;
 pub use crew::CrewBuilder;
+pub(crate) use crew::DEFAULT_READING;
 pub use filter::ToolFilter;
 pub use limits::Limits;
 pub use llm::Llm;
@@ -28,6 +32,7 @@ pub use oauth::OAuth;
 pub use server::{McpServer, McpServerHttp, McpServerSse, McpServerStdio};
 pub use task::Task;
 pub use tool_ref::ToolRef;
+pub use wrapped::{CommandTool, OpenApiTools, PythonTools};
 
 /// Names an [`Agent`] or a [`Task`]: a reference to it, or its name as text.
 pub trait NameOf<T>: sealed::Named {}

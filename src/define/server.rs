@@ -2,7 +2,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crewcore::base::problem::{Located, Place};
-use crewcore::spec::{ExpectedTools, McpEntry, ServerSpec, Transport};
+use crewcore::spec::{ApprovalRule, ExpectedTools, McpEntry, ServerSpec, Transport};
 
 use super::{Faults, OAuth, ToolFilter, strings};
 
@@ -167,6 +167,13 @@ macro_rules! server_kind {
             /// Names or globs of its tools that run only with the approval of the crew's [`Person`](crate::Person).
             pub fn require_approval(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
                 self.spec.require_approval.extend(strings(tools));
+                self
+            }
+
+            /// As [`Agent::require_approval_when`](crate::Agent::require_approval_when), for every agent that has it.
+            #[track_caller]
+            pub fn require_approval_when(mut self, tool: impl Into<String>, when: impl Into<String>) -> Self {
+                self.spec.approval_rules.push(Located::here(ApprovalRule { tool: tool.into(), when: when.into() }));
                 self
             }
 

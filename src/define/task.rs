@@ -85,7 +85,7 @@ impl Task {
     /// Adds a tool. A task's tools replace its agent's for that task; the agent's MCP servers stay.
     #[track_caller]
     pub fn tool(mut self, tool: impl Into<ToolRef>) -> Self {
-        self.spec.value.tools.push(Located::here(tool.into().0));
+        self.spec.value.tools.push(tool.into().declare(&mut self.faults));
         self
     }
 

@@ -1,23 +1,39 @@
 use std::sync::Arc;
 
+use crewcore::base::problem::Located;
 use crewcore::spec::{Code, ToolCode, ToolSpec};
 use crewcore::values::toolset::Toolset;
 
+use super::Faults;
 use crate::Tool;
 
-/// Whatever can be given as a tool: a `#[tool]` function, a [`Tool`], a built-in one, or the name of either kind.
+/// Whatever can be given as a tool: a `#[tool]` function, a [`Tool`], a built-in one, a command, a Python file, an
+/// OpenAPI document, or the name of any of these.
 #[derive(Debug, Clone)]
-pub struct ToolRef(pub(crate) ToolSpec);
+pub struct ToolRef {
+    pub(super) spec: ToolSpec,
+    pub(super) faults: Faults,
+}
 
 impl ToolRef {
+    pub(crate) fn of(spec: impl Into<ToolSpec>) -> Self {
+        Self { spec: spec.into(), faults: Faults::default() }
+    }
+
     pub(crate) fn of_toolset(name: impl Into<String>, toolset: impl Toolset + 'static) -> Self {
-        Self(Code::new(name, Arc::new(ToolCode::new(Arc::new(toolset)))).into())
+        Self::of(Code::new(name, Arc::new(ToolCode::new(Arc::new(toolset)))))
+    }
+
+    #[track_caller]
+    pub(crate) fn declare(self, faults: &mut Faults) -> Located<ToolSpec> {
+        faults.0.extend(self.faults.0);
+        Located::here(self.spec)
     }
 }
 
 impl From<Tool> for ToolRef {
     fn from(tool: Tool) -> Self {
-        Self(tool.into_code().into())
+        Self::of(tool.into_code())
     }
 }
 
@@ -36,6 +52,6 @@ impl<F: FnOnce() -> Tool> From<F> for ToolRef {
 
 impl From<&str> for ToolRef {
     fn from(name: &str) -> Self {
-        Self(Code::unbound(name).into())
+        Self::of(Code::<ToolCode>::unbound(name))
     }
 }

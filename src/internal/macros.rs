@@ -5,9 +5,10 @@ use std::fmt::Display;
 use crewcore::BoxError;
 use crewcore::base::problem::Place;
 pub use crewcore::load::Part;
-use crewcore::load::SourceFile;
+use crewcore::load::{self, SourceFile};
 use crewcore::values::context::{RunContext, State, StateKey};
 
+use crate::define::DEFAULT_READING;
 use crate::{CrewBuilder, Tool};
 
 /// A crew from files that were read at compile time.
@@ -18,7 +19,8 @@ pub fn embedded(files: &[(Part, &str, &str)], others: &[(&'static str, &'static 
         name: (*name).into(),
         text: (*text).into(),
     };
-    let mut builder = CrewBuilder::of_files(".".into(), Ok(files.iter().map(file).collect()));
+    let files: Vec<_> = files.iter().map(file).collect();
+    let mut builder = CrewBuilder::of_read(".".into(), load::parse(&files, DEFAULT_READING));
     builder.registry.embedded_files.extend(others.iter().copied());
     if files.is_empty() {
         builder.spec.place = Place::caller();

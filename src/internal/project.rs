@@ -8,19 +8,20 @@ use std::sync::Arc;
 use crewcore::base::problem::{Located, Place, Problem, all_for_command_line, as_warning, fail_on_errors};
 use crewcore::base::text::{likely, suggest};
 use crewcore::plan::server::Server;
-use crewcore::plan::{Source, Wiring, input_names};
-use crewcore::spec::{AgentSpec, CrewSpec, LlmSpec, ServerSpec};
+use crewcore::plan::{Source, Wiring, input_names, script_of};
+use crewcore::spec::{AgentSpec, CrewSpec, Endpoint, LlmSpec, ServerSpec, Wrapped};
 use crewcore::values::output::CrewOutput;
+use crewcore::values::reading::Reading;
 use futures::StreamExt;
 
 use crate::live::{expand_all, llm_of};
-use crate::{Batch, Crew, CrewBuilder, Error, Inputs, Kickoff, McpAdapterBuilder, Result};
+use crate::{Batch, Crew, CrewBuilder, Error, Inputs, Kickoff, McpAdapterBuilder, Result, ToolServer};
 
 const LINES_AHEAD: usize = 16;
 
-/// As [`Crew::from_dir`], with `command: crew` meaning the program that is running.
-pub fn open(path: &Path) -> CrewBuilder {
-    let mut builder = Crew::from_dir(path);
+/// As [`Crew::from_dir`], with `command: crew` meaning the program that is running. It is read no further than `furthest`.
+pub fn open(path: &Path, furthest: Reading) -> CrewBuilder {
+    let mut builder = crate::project::read(path, furthest);
     builder.own_program = std::env::current_exe().ok();
     builder
 }
@@ -92,7 +93,26 @@ pub fn with_model_flag(mut builder: CrewBuilder, model: &str) -> CrewBuilder {
 
 /// What a run would miss in this environment, as warnings. Nothing is contacted.
 pub fn unmet_needs(crew: &Crew) -> Vec<Problem> {
-    fail_on_errors(expand_all(&crew.0).problems.into_iter().map(as_warning).collect()).unwrap_or_default()
+    let problems = expand_all(&crew.0).problems.into_iter().map(as_warning).chain(missing_files(crew));
+    fail_on_errors(problems.collect()).unwrap_or_default()
+}
+
+fn missing_files(crew: &Crew) -> impl Iterator<Item = Problem> {
+    let servers = crew.0.wiring.sources.iter().filter_map(Source::server);
+    let tools = servers.filter(|server| server.endpoint.wraps.is_some()).map(|tool| (&tool.endpoint, &tool.place));
+    let guardrails = crew.0.spec.tasks.values().flat_map(|task| &task.guardrails);
+    let guardrails = guardrails.filter_map(|guardrail| Some((&guardrail.command()?.endpoint, &guardrail.place)));
+    tools.chain(guardrails).filter_map(|(endpoint, place)| {
+        let file = file_of(endpoint).filter(|file| !file.contains('{') && !file.starts_with('~'))?;
+        let fix = "write its path from the project's folder";
+        (!crew.0.folder.path.join(file).exists()).then(|| place.warning(format!("there is no file {file}"), fix))
+    })
+}
+
+/// The file that it needs, where that is relative to the project's folder.
+fn file_of(endpoint: &Endpoint) -> Option<&str> {
+    let script = || script_of(endpoint.command.as_deref()?, endpoint.args.first().map(|word| word.expose()));
+    endpoint.wraps.as_ref().and_then(Wrapped::file).or_else(|| script().filter(|_| endpoint.cwd.is_none()))
 }
 
 /// What is wrong with the agents' filters and guards, as far as their tools are known. Nothing is contacted.
@@ -102,7 +122,7 @@ pub fn offer_warnings(crew: &Crew) -> BTreeSet<String> {
 
 /// The project at `path`, whose lockfile is about to be written.
 pub fn for_pinning(path: &Path) -> Result<Crew> {
-    let mut builder = open(path).servers_only(false);
+    let mut builder = open(path, Reading::Parsed).servers_only(false);
     builder.will_pin = true;
     builder.build()
 }
@@ -135,28 +155,55 @@ fn unavailable(server: &Server, reason: &str) -> Error {
 
 /// The project at `path` for the sake of its servers and built-in tools, whatever its models and tasks are like.
 pub fn for_listing(path: &Path) -> Result<Crew> {
-    open(path).servers_only(true).build()
+    open(path, Reading::Bridged).servers_only(true).build()
 }
 
 /// An adapter for the server at a URL, or for the one of the project's with that name.
 pub fn adapter_for(server: &str, path: &Path) -> Result<McpAdapterBuilder> {
-    let mut adapter = McpAdapterBuilder::default();
     if server.contains("://") {
+        let mut adapter = McpAdapterBuilder::default();
         adapter.sources.push(Source::new(ServerSpec::at_url(server), &Place::default()));
         return Ok(adapter.dir(path));
     }
-    let crew = open(path).servers_only(false).build()?;
+    let crew = open(path, Reading::Parsed).servers_only(false).build()?;
+    adapter_of(&crew, &[server.to_owned()])
+}
+
+/// A server for the project's `tools` with these names, or for all of them.
+pub fn tool_server(path: &Path, names: &[String]) -> Result<ToolServer> {
+    let crew = open(path, Reading::Parsed).servers_only(false).build()?;
+    let declared = &crew.0.spec.tools;
+    let otherwise = "declare it under `tools` in crew.yaml";
+    if let Some(name) = names.iter().find(|name| !declared.contains_key(*name)) {
+        let fix = suggest(name, declared.keys().map(String::as_str).chain(["fetch", "files"]), otherwise);
+        return Err(Place::default().error(format!("the project has no toolset named `{name}`"), fix).into());
+    }
+    if declared.is_empty() {
+        return Err(Place::default()
+            .error("the project has no tools to serve", "declare one under `tools` in crew.yaml")
+            .into());
+    }
+    let all: Vec<_> = declared.keys().cloned().collect();
+    let mut server = ToolServer::new(crew.name());
+    server.wrapped = adapter_of(&crew, if names.is_empty() { &all } else { names })?;
+    Ok(server)
+}
+
+fn adapter_of(crew: &Crew, names: &[String]) -> Result<McpAdapterBuilder> {
+    let mut adapter = McpAdapterBuilder::default().dir(&crew.0.folder.path);
     adapter.own_program = crew.0.folder.own_program.clone();
     adapter.pins = crew.0.folder.pins.clone();
     let servers = || crew.0.wiring.sources.iter().filter(|source| source.server().is_some());
-    let Some(declared) = servers().find(|source| source.name == server).and_then(Source::server) else {
-        let names: BTreeSet<_> = servers().map(|source| source.name.as_str()).collect();
-        let fix = suggest(server, names, "give a URL");
-        return Err(Place::default().error(format!("the project has no MCP server named `{server}`"), fix).into());
-    };
-    let mut spec = ServerSpec { name: Some(server.to_owned()), ..declared.value.clone() };
-    spec.secrets.extend_from_slice(&crew.0.spec.secrets);
-    spec.not_secret.extend_from_slice(&crew.0.spec.not_secret);
-    adapter.sources.push(Source::new(spec, &declared.place));
-    Ok(adapter.dir(&crew.0.folder.path))
+    for name in names {
+        let Some(declared) = servers().find(|source| source.name == *name).and_then(Source::server) else {
+            let known: BTreeSet<_> = servers().map(|source| source.name.as_str()).collect();
+            let fault = format!("the project has no MCP server named `{name}`");
+            return Err(Place::default().error(fault, suggest(name, known, "give a URL")).into());
+        };
+        let mut spec = ServerSpec { name: Some(name.clone()), ..declared.value.clone() };
+        spec.secrets.extend_from_slice(&crew.0.spec.secrets);
+        spec.not_secret.extend_from_slice(&crew.0.spec.not_secret);
+        adapter.sources.push(Source::new(spec, &declared.place));
+    }
+    Ok(adapter)
 }

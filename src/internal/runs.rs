@@ -56,9 +56,9 @@ async fn summaries(journal: &SqliteJournal, all: Vec<RunEnds>) -> Result<Vec<Run
     Ok(summaries)
 }
 
-/// The command line's options that a recording was made with.
-pub fn options_in(recording: &Path) -> Result<Inputs> {
-    Ok(recording_file::read(recording)?.start.options)
+/// What a recording began with, such as the command line's options.
+pub fn start_of_recording(recording: &Path) -> Result<Start> {
+    Ok(recording_file::read(recording)?.start)
 }
 
 pub fn with_options(kickoff: Kickoff, options: Inputs) -> Kickoff {
@@ -83,9 +83,11 @@ impl KeptBatch {
     ) -> Result<Self> {
         let nonce = new_nonce();
         let masked = expand_all(&crew.0).secrets.marked(&nonce).scrub_inputs(inputs.clone());
+        let reading = crew.0.spec.reading;
         let crew = crew.name().to_owned();
         let time = Some(jiff::Timestamp::now());
-        let start = Start { version: VERSION, crew, time, nonce, inputs: masked, options, labels, ..Start::default() };
+        let start =
+            Start { version: VERSION, crew, time, nonce, inputs: masked, options, labels, reading, ..Start::default() };
         Self::claim(journal, new_run_id(), start, inputs).await
     }
 

@@ -83,7 +83,7 @@ pub async fn survey(crew: &Crew) -> Survey {
     let mut agents = Vec::new();
     for (name, agent) in &crew.spec.agents {
         let offer = toolbox.offer(crew.wiring.of_agent(name)).await;
-        let idle_guards = AgentGuards { agent: name, names: &agent.require_approval }.warnings(&offer);
+        let idle_guards = AgentGuards::of(name, agent).warnings(&offer);
         offer.warnings.iter().chain(&idle_guards).for_each(|warning| report.warn(warning));
         let tools = offer.tools.iter().map(|tool| tool.definition.name().to_owned()).collect();
         agents.push(AgentTools { name: name.clone(), role: agent.role.trim().to_owned(), tools });

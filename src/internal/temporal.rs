@@ -12,6 +12,16 @@ pub fn builder(crew: &Crew) -> TemporalBuilder {
     builder
 }
 
+/// As [`Temporal::work`], and with `as_yaml` for the runs that were begun from the project's YAML alone.
+pub async fn work(
+    temporal: &Temporal,
+    crew: &Crew,
+    as_yaml: Option<&Crew>,
+    stop: impl Future + Send + 'static,
+) -> Result<()> {
+    temporal.work_for_both(crew, as_yaml, stop).await
+}
+
 /// Its output holds only the run's id.
 pub fn detached(kickoff: Kickoff, temporal: &Temporal) -> Kickoff {
     temporal.detached(kickoff)
@@ -27,5 +37,5 @@ pub async fn history(temporal: &Temporal, run_id: &str) -> Result<Vec<u8>, crewt
 }
 
 pub async fn replay(crew: &Crew, history: &[u8]) -> Result<(), crewtemporal::Error> {
-    crewtemporal::replay(Arc::new(WorkerCrew::new(crew)), history).await
+    crewtemporal::replay(Arc::new(WorkerCrew::new(crew, None)), history).await
 }

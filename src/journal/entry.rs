@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crewcore::base::json::parse_stored;
 use crewcore::step::{Kind, Record, Spending, StepPath};
 use crewcore::values::question::{DecisionRecord, Question};
+use crewcore::values::reading::Reading;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -61,6 +62,7 @@ pub struct Start {
     pub tasks: Fingerprints,
     /// Each agent's context window, since a replay has no model to ask.
     pub windows: BTreeMap<String, u32>,
+    pub reading: Reading,
 }
 
 /// A [`Record`], with what only a journal keeps of it.

@@ -9,6 +9,7 @@ use crewcore::base::secrets::{Secrets, unrestored};
 use crewcore::base::text::suggest;
 use crewcore::plan::Plan;
 use crewcore::step::{Answer, Record};
+use crewcore::values::reading::Reading;
 use futures::FutureExt;
 use futures::future::ready;
 
@@ -163,6 +164,13 @@ impl StartingPoint {
         crew_name_warning(&self.past.start.crew, crew.spec.name()).filter(|_| self.is_resumed)
     }
 
+    /// Without the code that it began with, a run would go on with fewer tools and guardrails.
+    pub fn lacks_its_code(&self, crew: &Definition) -> Option<Problem> {
+        let fault = "the run was begun with the project's own Python code, which is not running now";
+        (self.past.start.reading == Reading::Bridged && crew.spec.reading != Reading::Bridged)
+            .then(|| Place::default().error(fault, "set CREW_PYTHON, as it was set then"))
+    }
+
     /// Starts to write, unless the crew is no longer the one that began the run. `None` if nothing is kept or read.
     pub fn begin(&mut self, attempt: NewAttempt<'_>) -> Result<Option<Recorder>> {
         if self.claim.is_none() && attempt.record.is_none() && !self.is_replay {
@@ -199,12 +207,18 @@ impl StartingPoint {
             return Err(unusable(fault));
         }
         let tasks = fingerprint::of(plan, &crew.wiring);
-        fail_on_errors(fingerprint::mismatches(&self.past, &tasks, &crew.spec))?;
+        let mut mismatches = fingerprint::mismatches(&self.past, &tasks, &crew.spec);
+        if !mismatches.is_empty() && self.past.start.reading == Reading::Yaml && crew.spec.reading != Reading::Yaml {
+            let fault = "the run was begun without reading CrewAI's Python or the names of its tools";
+            mismatches.push(Place::default().error(fault, "if it uses those, make the crew with `Crew::from_yaml`"));
+        }
+        fail_on_errors(mismatches)?;
         Ok(Start {
             version: VERSION,
             crew: crew.spec.name().to_owned(),
             time: Some(jiff::Timestamp::now()),
             windows: plan.context_windows(),
+            reading: crew.spec.reading,
             options: self.past.start.options.clone().into_iter().chain(options.clone()).collect(),
             labels: labels.clone(),
             nonce,

@@ -29,7 +29,7 @@ pub(super) async fn run(mut settings: KickoffSettings) -> Result<CrewOutput> {
         crate::blocking::needs_tokio()?;
         match settings.remote.take() {
             Some(remote) => remote(settings).await,
-            None => execute(settings).await,
+            None => accompanied(settings).await,
         }
     };
     let outcome = outcome.instrument(span.clone()).await;
@@ -44,6 +44,15 @@ pub(super) async fn run(mut settings: KickoffSettings) -> Result<CrewOutput> {
             finish(&error.to_output());
         }
     }
+    outcome
+}
+
+async fn accompanied(mut settings: KickoffSettings) -> Result<CrewOutput> {
+    let Some(companion) = settings.crew.0.companion.clone() else { return execute(settings).await };
+    companion.join(&mut settings.states);
+    let states = settings.states.clone();
+    let outcome = execute(settings).boxed().await;
+    companion.leave(&states).await;
     outcome
 }
 
@@ -102,6 +111,7 @@ fn prepare<'a>(
     let mut resources = Resources::resolve(crew, settings.llm.as_ref(), &settings.states, start.is_replay);
     resources.problems.extend_from_slice(&settings.faults.0);
     resources.problems.extend(start.warning(crew));
+    resources.problems.extend(start.lacks_its_code(crew));
     resources.problems.extend(secret_labels(&settings.labels, &resources.secrets));
     let inputs = start.inputs(&resources.secrets).into_iter().chain(inputs).collect();
     let mut plan = resources.plan(&inputs)?;
@@ -122,6 +132,9 @@ fn prepare<'a>(
         listeners.push(Arc::new(move |event| recorder.note_event(event)));
     }
     let live = resources.start(&start.run_id, settings.person.clone(), listeners);
+    if start.has_past() && !start.is_replay {
+        live.warn_of_resuming();
+    }
     Ok((plan, live, recorder))
 }
 

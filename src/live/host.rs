@@ -39,6 +39,10 @@ impl Host for CallHost {
         self.report.server_log(server, level, message);
     }
 
+    fn warn(&self, message: &str) {
+        self.report.warn(message);
+    }
+
     async fn elicit(&self, mut request: Elicitation) -> ElicitationReply {
         self.report.secrets.scrub_in_place(&mut request.message);
         self.report.secrets.scrub_json(&mut request.schema);

@@ -1,6 +1,7 @@
 //! The models, servers, code and people of one run, in this process. Nothing here knows of storing or resuming.
 
 mod budget;
+mod guardrails;
 mod host;
 mod models;
 mod narration;

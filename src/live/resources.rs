@@ -10,8 +10,10 @@ use crewcore::plan::server::Server;
 use crewcore::plan::{Origin, Plan};
 use crewcore::spec::LlmSpec;
 use crewcore::values::context::States;
+use crewcore::values::reading::Reading;
 use crewcore::values::report::{Listener, Report};
 
+use super::guardrails::Guardrails;
 use super::models::Models;
 use super::{Budget, LiveRun, Toolbox, expand_servers, missing_state};
 use crate::crew::Definition;
@@ -21,6 +23,7 @@ pub(crate) struct Resources<'a> {
     crew: &'a Definition,
     servers: Vec<(usize, Server)>,
     models: Models,
+    guardrails: Guardrails<'a>,
     states: States,
     pub secrets: Secrets,
     /// What is missing or doubtful. It is all reported together, when the plan is made.
@@ -36,6 +39,8 @@ impl<'a> Resources<'a> {
         let servers = expand_servers(&crew.wiring.sources, &used, &mut expander, &crew.folder);
         let speakers = crew.spec.team().into_iter().filter(|_| !is_replay);
         let models = Models::resolve(crew, llm, speakers, &mut expander);
+        let guardrails = Guardrails::resolve(crew, &mut expander);
+        expand_code(crew, &used, &mut expander);
         expander.warn_of_unmet_secrets();
         let Expander { mut problems, secrets, .. } = expander;
         for source in used.iter().map(|index| &crew.wiring.sources[*index]) {
@@ -50,7 +55,7 @@ impl<'a> Resources<'a> {
             }));
         }
         problems.retain(|_| !is_replay);
-        Self { crew, servers, models, states, secrets, problems }
+        Self { crew, servers, models, guardrails, states, secrets, problems }
     }
 
     pub fn plan(&mut self, inputs: &Inputs) -> Result<Plan, ConfigError> {
@@ -68,13 +73,13 @@ impl<'a> Resources<'a> {
 
     /// Announces the run, with the crew's warnings. Nothing is connected yet.
     pub fn start(self, run_id: &str, person: Option<Arc<dyn Person>>, listeners: Vec<Listener>) -> LiveRun<'a> {
-        let Self { crew, servers, models, states, secrets, problems } = self;
+        let Self { crew, servers, models, guardrails, states, secrets, problems } = self;
         let report = Arc::new(Report::new(secrets, listeners));
         report.start(run_id.to_owned(), crew.spec.name(), crew.spec.tasks.keys().cloned().collect());
         crew.warnings.iter().chain(&problems).for_each(|warning| report.warn(warning.to_string()));
         let toolbox = Toolbox::new(&crew.wiring.sources, servers, crew.runtime.0.hub.clone(), report.clone());
         let budget = Arc::new(Budget::new(crew.spec.limits));
-        LiveRun { crew, run_id: run_id.to_owned(), states, person, budget, models, toolbox, report }
+        LiveRun { crew, run_id: run_id.to_owned(), states, person, budget, models, toolbox, guardrails, report }
     }
 }
 
@@ -93,10 +98,27 @@ fn used_sources(Definition { spec, wiring, .. }: &Definition) -> BTreeSet<usize>
     of_tasks.chain(of_agents).collect()
 }
 
+/// Learns the secrets that the `used` built-in tools and a project's own Python can see.
+fn expand_code(crew: &Definition, used: &BTreeSet<usize>, expander: &mut Expander<'_>) {
+    for index in used {
+        if let Origin::Code(tool) = &crew.wiring.sources[*index].origin
+            && let Some(builtin) = &tool.builtin
+        {
+            expander.builtin(builtin, &tool.place);
+        }
+    }
+    if crew.spec.reading == Reading::Bridged {
+        expander.whole_environment();
+    }
+}
+
 /// Expands every server and model of a crew, to learn all its secrets and all that is missing.
 pub(crate) fn expand_all(crew: &Definition) -> Expander<'_> {
     let mut expander = Expander::of_crew(&crew.folder.environment, &crew.spec);
-    expand_servers(&crew.wiring.sources, &(0..crew.wiring.sources.len()).collect(), &mut expander, &crew.folder);
+    let all = (0..crew.wiring.sources.len()).collect();
+    expand_servers(&crew.wiring.sources, &all, &mut expander, &crew.folder);
+    Guardrails::resolve(crew, &mut expander);
+    expand_code(crew, &all, &mut expander);
     Models::resolve(crew, None, crew.spec.team().into_iter(), &mut expander);
     expander.warn_of_unmet_secrets();
     expander

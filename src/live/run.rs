@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crewcore::base::panics::catch_panic_now;
+use crewcore::base::panics::catch_panic;
 use crewcore::base::secrets::stand_in_within;
-use crewcore::plan::{AgentGuards, Offer};
+use crewcore::plan::{AgentGuards, Offer, approval};
 use crewcore::prompts;
 use crewcore::spec::Material;
 use crewcore::step::requests::{CallTool, ToolOutcome, WriteOutput};
@@ -12,7 +12,10 @@ use crewcore::step::{Answer, Hook, Live, Objection, Step};
 use crewcore::values::context::States;
 use crewcore::values::failure::server_unavailable;
 use crewcore::values::report::Report;
+use crewcore::values::verdict::Verdict;
+use serde_json::Value;
 
+use super::guardrails::Guardrails;
 use super::models::Models;
 use super::person::ask_person;
 use super::{Budget, CallHost, Toolbox, retry};
@@ -28,6 +31,7 @@ pub(crate) struct LiveRun<'a> {
     pub budget: Arc<Budget>,
     pub models: Models,
     pub toolbox: Toolbox<'a>,
+    pub guardrails: Guardrails<'a>,
     pub report: Arc<Report>,
 }
 
@@ -36,6 +40,12 @@ impl LiveRun<'_> {
     pub async fn ask_person(&self, question: &Question) -> Option<Answer> {
         let person = self.person.as_deref()?;
         self.budget.paused(ask_person(person, question, &self.run_id, &self.states, &self.report)).await
+    }
+
+    pub fn warn_of_resuming(&self) {
+        if let Some(loss) = self.crew.companion.as_ref().and_then(|companion| companion.loss_on_resuming()) {
+            self.report.warn(loss);
+        }
     }
 
     /// A context through which a server can reach the run during this step.
@@ -60,7 +70,7 @@ impl Live for LiveRun<'_> {
     async fn list_tools(&self, step: Step<'_>, sources: &[usize]) -> Result<Offer, Failure> {
         let mut offer = self.toolbox.offer(sources).await;
         if let Some(agent) = self.crew.spec.agents.get(step.scope.agent) {
-            AgentGuards { agent: step.scope.agent, names: &agent.require_approval }.apply(&mut offer);
+            AgentGuards::of(step.scope.agent, agent).apply(&mut offer);
         }
         self.toolbox.check_pins().map(|()| offer)
     }
@@ -87,8 +97,12 @@ impl Live for LiveRun<'_> {
                 return Err(Objection::Halt(server_unavailable(&server.name, server.reason.clone())));
             }
             // The server may be up again by the time of the call.
-            (Some(_), _) => self.crew.wiring.sources[call.source].requires_approval(&call.tool),
-            (None, Some(tool)) => tool.needs_approval,
+            (Some(_), _) => {
+                let source = &self.crew.wiring.sources[call.source];
+                let holds = |when: &String| approval::is_needed(when, &call.arguments, &Value::Null);
+                source.requires_approval(&call.tool) || source.approval_conditions(&call.tool).iter().any(holds)
+            }
+            (None, Some(tool)) => tool.needs_approval_for(&call.arguments),
             (None, None) => return Err(Objection::Outcome(ToolResult::error(prompts::TOOL_WITHDRAWN).into())),
         };
         if needs_approval && call.lacks_approval { Err(Objection::NeedsApproval) } else { Ok(()) }
@@ -103,19 +117,19 @@ impl Live for LiveRun<'_> {
     }
 
     async fn run_hook(&self, step: Step<'_>, hook: Hook<'_>) -> Result<(), String> {
-        let context = self.states.context(&self.run_id, step.scope);
-        hooks::run(&self.crew.hooks, &context, hook).await.map_err(|reason| self.scrubbed(reason))
+        hooks::run(&self.crew.hooks, &self.hosted_context(step), hook).await.map_err(|reason| self.scrubbed(reason))
     }
 
-    fn run_guardrail(&self, task: &str, index: usize, draft: &TaskOutput) -> Result<(), String> {
-        let check = self.crew.spec.tasks.get(task).and_then(|task| task.guardrails.get(index)?.value.value.as_ref());
-        let outcome = catch_panic_now(|| check.ok_or("its function is missing")?(draft)).flatten();
+    async fn run_guardrail(&self, step: Step<'_>, index: usize, draft: &TaskOutput) -> Verdict {
+        self.guardrails.run(index, draft, &self.hosted_context(step), &self.report.secrets).await
+    }
+
+    async fn run_condition(&self, step: Step<'_>, facts: &ConditionContext<'_>) -> Result<bool, String> {
+        let task = self.crew.spec.tasks.get(step.scope.task);
+        let condition =
+            task.and_then(|task| task.condition.as_deref()?.value.as_ref()).ok_or("its function is missing")?;
+        let outcome = catch_panic(condition.holds(facts, &self.hosted_context(step))).await.flatten();
         outcome.map_err(|reason| self.scrubbed(reason))
-    }
-
-    fn run_condition(&self, task: &str, context: &ConditionContext<'_>) -> Result<bool, String> {
-        let holds = self.crew.spec.tasks.get(task).and_then(|task| task.condition.as_deref()?.value.as_ref());
-        catch_panic_now(|| Ok(holds.ok_or("its function is missing")?(context))).flatten()
     }
 
     async fn write_output(&self, request: &WriteOutput<'_>) -> Result<(), String> {

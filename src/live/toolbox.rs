@@ -9,7 +9,7 @@ use crewcore::base::panics::catch_panic;
 use crewcore::base::problem::{Place, Problem};
 use crewcore::base::secrets::stand_in_within;
 use crewcore::plan::expand::Expander;
-use crewcore::plan::server::{Server, Target};
+use crewcore::plan::server::{Command, Server, Target};
 use crewcore::plan::{Connector, Listing, Offer, Source};
 use crewcore::run::join_in_order;
 use crewcore::spec::{Material, ToolCode};
@@ -45,12 +45,10 @@ pub(crate) fn expand_servers(
 ) -> Vec<(usize, Server)> {
     let expand = |index: &usize| {
         let mut server = expander.server(&sources[*index].name, sources[*index].server()?, &folder.path)?;
-        if let (Target::Process(process), Some(program)) = (&mut server.target, &folder.own_program)
-            && process.command == "crew"
-        {
-            process.command = program.display().to_string();
+        if let Target::Process(process) | Target::Command(Command { process, .. }) = &mut server.target {
+            folder.find_own_program(process);
         }
-        if !matches!(server.target, Target::InProcess(..)) {
+        if sources[*index].server()?.endpoint.can_be_pinned() {
             server.pins = folder.pins.of(&server.name).cloned();
             server.locked = folder.pins.is_locked;
         }

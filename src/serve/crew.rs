@@ -118,7 +118,7 @@ fn reporter(progress: Progress, spec: &CrewSpec) -> impl Fn(&Event) + Send + Syn
             Event::ToolStarted { task, name, .. } | Event::ToolFinished { task, name, .. } => format!("{task}: {name}"),
             Event::ToolProgress { task, message, .. } => format!("{task}: {}", message.as_deref().unwrap_or("at work")),
             Event::TaskFinished { output, .. } if split_item_name(&output.name).is_none() => {
-                *tasks = *tasks + 1.0;
+                *tasks += 1.0;
                 *steps = 0.0;
                 format!("{}: done", output.name)
             }

@@ -1,6 +1,7 @@
 //! Tools and crews as an MCP server.
 
 mod crew;
+mod unattended;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -9,8 +10,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use crewcore::BoxError;
 use crewcore::base::problem::{Located, Place, fail_on_errors};
-use crewcore::spec::{Secret, ToolSpec};
+use crewcore::plan::{Source, check_server};
+use crewcore::spec::{Code, Secret, ServerSpec, ToolCode, ToolSpec};
 use crewcore::values::context::{RunContext, States};
+use crewcore::values::reading::Reading;
 use crewcore::values::scope::Scope;
 use crewcore::values::tools::{ToolDefinition, ToolResult};
 use crewcore::values::toolset::Toolset;
@@ -18,10 +21,11 @@ use serde_json::Value;
 use tokio::net::TcpListener;
 
 use self::crew::{CrewTool, Slots};
-use crate::define::Registry;
+use self::unattended::Unattended;
+use crate::define::{DEFAULT_READING, Faults, Registry};
 use crate::folder::Folder;
 use crate::live::missing_state;
-use crate::{Crew, Error, Result, ToolRef};
+use crate::{Crew, Error, McpAdapterBuilder, Result, ToolRef};
 
 const DEFAULT_CONCURRENT_RUNS: usize = 4;
 const MIN_TOKEN_CHARS: usize = 16;
@@ -46,6 +50,9 @@ const MIN_TOKEN_CHARS: usize = 16;
 pub struct ToolServer {
     name: String,
     tools: Vec<Located<ToolSpec>>,
+    /// The commands, Python files and OpenAPI documents.
+    pub(crate) wrapped: McpAdapterBuilder,
+    faults: Faults,
     crews: Vec<Located<Crew>>,
     concurrency: Located<usize>,
     token: Option<Located<Secret>>,
@@ -68,6 +75,8 @@ impl ToolServer {
         Self {
             name: name.into(),
             tools: Vec::new(),
+            wrapped: McpAdapterBuilder::default(),
+            faults: Faults::default(),
             crews: Vec::new(),
             concurrency: Located::here(DEFAULT_CONCURRENT_RUNS),
             token: None,
@@ -75,10 +84,19 @@ impl ToolServer {
         }
     }
 
-    /// Serves a `#[tool]` function, or any other tool.
+    /// Serves a `#[tool]` function, or any other tool. A call to a command, a Python function or an API that needs
+    /// approval is refused, since nobody is there to give it.
     #[track_caller]
     pub fn tool(mut self, tool: impl Into<ToolRef>) -> Self {
-        self.tools.push(Located::here(tool.into().0));
+        let tool = tool.into().declare(&mut self.faults);
+        match tool.value.wrapped {
+            Some(server) => {
+                self.faults.0.extend(check_server(&server, &server.place));
+                let named = ServerSpec { name: Some(tool.value.code.name), ..server.value };
+                self.wrapped.sources.push(Source::new(named, &server.place));
+            }
+            None => self.tools.push(tool),
+        }
         self
     }
 
@@ -157,7 +175,13 @@ impl ToolServer {
 
     async fn assemble(mut self) -> Result<crewmcp::ToolServer> {
         crate::blocking::needs_tokio()?;
-        let mut problems = Vec::new();
+        let mut problems = fail_on_errors(self.faults.0)?;
+        if !self.wrapped.sources.is_empty() {
+            self.wrapped.keeps_prefixes = true;
+            let tools = self.wrapped.connect().await?.tools().clone();
+            self.tools
+                .push(Located::here(Code::new("tools", Arc::new(ToolCode::new(Arc::new(Unattended(tools))))).into()));
+        }
         let mut union = Union::default();
         let Located { value: runs, place } = self.concurrency;
         problems.extend((runs == 0).then(|| place.error("`concurrency` cannot be 0", "raise it, or leave it unset")));
@@ -166,9 +190,12 @@ impl ToolServer {
         for Located { value: crew, place } in self.crews {
             let tool = CrewTool::new(crew, slots.clone());
             output_schemas.insert(tool.name().to_owned(), crew::output_schema());
-            self.tools.push(Located { value: ToolRef::of_toolset(tool.name().to_owned(), tool).0, place });
+            let code = Code::new(tool.name().to_owned(), Arc::new(ToolCode::new(Arc::new(tool))));
+            self.tools.push(Located { value: code.into(), place });
         }
-        Registry::default().bind_tools(&mut self.tools, &Folder::open(None, &mut problems), &mut problems);
+        let mut registry = Registry::default();
+        registry.knows_crewai_tools = DEFAULT_READING != Reading::Yaml;
+        registry.bind_tools(&mut self.tools, &Folder::open(None, &mut problems), &mut problems);
         for (tool, code) in self.tools.iter().filter_map(|tool| Some((tool, tool.code.value.as_ref()?))) {
             problems.extend(missing_state(&tool.code.name, code, &tool.place, &self.states));
             for definition in code.toolset.list().await.map_err(|error| serving(error.to_string()))? {

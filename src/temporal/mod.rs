@@ -79,10 +79,20 @@ impl Temporal {
 
     /// Serves `crew` until `stop` completes. It then finishes the calls in hand, and other workers take over its runs.
     pub async fn work(&self, crew: &Crew, stop: impl Future + Send + 'static) -> Result<()> {
+        self.work_for_both(crew, None, stop).await
+    }
+
+    /// Also goes on with runs that were begun from the project's YAML alone, as `as_yaml`.
+    pub(crate) async fn work_for_both(
+        &self,
+        crew: &Crew,
+        as_yaml: Option<&Crew>,
+        stop: impl Future + Send + 'static,
+    ) -> Result<()> {
         crate::blocking::needs_tokio()?;
         fail_on_errors(expand_all(&crew.0).problems)?;
         let client = self.0.clone();
-        let crew = Arc::new(WorkerCrew::new(crew));
+        let crew = Arc::new(WorkerCrew::new(crew, as_yaml));
         // Workflows are not `Send`, so they get a thread. It also stops if this future is dropped.
         let (_alive, dropped) = tokio::sync::oneshot::channel::<()>();
         let executor = tokio::runtime::Handle::current();

@@ -1,5 +1,7 @@
 //! A crew on a worker. Each run that it hosts is readied as a local one is.
 
+use std::sync::Arc;
+
 use crewcore::base::secrets::Secrets;
 use crewcore::plan::Wiring;
 use crewcore::spec::CrewSpec;
@@ -20,14 +22,17 @@ pub(crate) struct WorkerCrew {
     crew: Crew,
     identity: Identity,
     secrets: Secrets,
+    as_yaml: Option<Arc<Self>>,
 }
 
 impl WorkerCrew {
-    pub fn new(crew: &Crew) -> Self {
+    /// `as_yaml` is the same project as the first release read it.
+    pub fn new(crew: &Crew, as_yaml: Option<&Crew>) -> Self {
         Self {
             crew: crew.clone(),
             identity: Identity::of(&crew.0.spec, &crew.0.wiring),
             secrets: expand_all(&crew.0).secrets,
+            as_yaml: as_yaml.map(|crew| Arc::new(Self::new(crew, None))),
         }
     }
 }
@@ -43,6 +48,10 @@ impl crewtemporal::WorkerCrew for WorkerCrew {
 
     fn identity(&self) -> &Identity {
         &self.identity
+    }
+
+    fn earlier_reading(&self) -> Option<Arc<dyn crewtemporal::WorkerCrew>> {
+        Some(self.as_yaml.clone()?)
     }
 
     fn secrets(&self) -> &Secrets {
@@ -65,14 +74,23 @@ impl crewtemporal::WorkerCrew for WorkerCrew {
 }
 
 async fn host(crew: Crew, session: Session) {
+    let mut states = States::default();
+    crew.0.companion.iter().for_each(|companion| companion.join(&mut states));
+    serve(&crew, &states, session).await;
+    if let Some(companion) = &crew.0.companion {
+        companion.leave(&states).await;
+    }
+}
+
+async fn serve(crew: &Crew, states: &States, session: Session) {
     let mut inputs: crate::Inputs = crew.0.spec.inputs.clone().into_iter().chain(session.inputs.clone()).collect();
-    let context = crew.0.states.context(&session.run_id, Scope::default());
+    let context = states.over(&crew.0.states).context(&session.run_id, Scope::default());
     if session.is_first
         && let Err(refusal) = before_kickoff(&crew.0.hooks, &context, &mut inputs).await
     {
         return session.refuse(&refusal.to_string());
     }
-    let mut resources = Resources::resolve(&crew.0, None, &States::default(), false);
+    let mut resources = Resources::resolve(&crew.0, None, states, false);
     let plan = match resources.plan(&inputs) {
         Ok(plan) => plan,
         Err(error) => return session.refuse(&error.to_string()),
@@ -80,6 +98,9 @@ async fn host(crew: Crew, session: Session) {
     let mut listeners = crew.runtime().0.settings.listeners.clone();
     listeners.push(session.listener());
     let live = resources.start(&session.run_id, None, listeners);
+    if !session.is_first {
+        live.warn_of_resuming();
+    }
     session.serve(&plan, &live).await;
 }
 

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 
 const CREWCORE: &[&str] = &["base", "values", "spec", "load", "prompts", "plan", "step", "run"];
 const CREWKIT: &[&str] = &[
-    "blocking error hooks inputs model_settings output_file pacer pins schema",
+    "blocking companion error hooks inputs model_settings output_file pacer pins schema",
     "folder runtime tool tools",
     "crew offline_check",
     "builtin define macros",
     "live",
+    "crewai",
+    "project",
     "journal",
     "runs",
     "kickoff",

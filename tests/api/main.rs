@@ -24,6 +24,7 @@ mod steps;
 mod tool_search;
 mod tools;
 mod wire_properties;
+mod wrapped;
 
 use crewkit::prelude::*;
 use crewkit::testing::ScriptedModel;

@@ -7,6 +7,7 @@ use crewcore::base::secrets::Secrets;
 use crewcore::load::{self, Part, SourceFile, dotenv};
 use crewcore::plan::{ToolNames, template, validate};
 use crewcore::spec::Address;
+use crewcore::values::reading::Reading;
 use crewkit::prelude::*;
 use crewkit::testing::ScriptedModel;
 use proptest::collection::{btree_map, vec};
@@ -74,7 +75,7 @@ proptest! {
 
     #[test]
     fn any_yaml_loads_or_is_refused_with_a_file_and_a_fix(pieces in vec(prop::sample::select(YAML_PIECES), 0..40)) {
-        let problems = match load::parse(&[SourceFile { part: Part::Crew, name: "crew.yaml".into(), text: pieces.concat() }]) {
+        let problems = match load::parse(&[SourceFile { part: Part::Crew, name: "crew.yaml".into(), text: pieces.concat() }], Reading::Parsed) {
             Ok((spec, mut problems)) => {
                 validate(&spec, &mut problems);
                 problems
@@ -85,11 +86,11 @@ proptest! {
     }
 
     #[test]
-    fn any_python_jsonc_or_condition_is_read_or_refused_with_a_fix(pieces in vec(prop::sample::select(CODE_PIECES), 0..20)) {
+    fn any_jsonc_or_condition_is_read_or_refused_with_a_fix(pieces in vec(prop::sample::select(CODE_PIECES), 0..20)) {
         let code = pieces.concat();
         let conditional = json!({ "tasks": { "a": { "condition": code } } }).to_string();
-        for (part, text) in [(Part::Python, code.clone()), (Part::JsonCrew, code), (Part::Crew, conditional)] {
-            let problems = load::parse(&[SourceFile { part, name: "file".into(), text }]).map_or_else(|error| error.problems().to_vec(), |(spec, mut problems)| {
+        for (part, text) in [(Part::JsonCrew, code), (Part::Crew, conditional)] {
+            let problems = load::parse(&[SourceFile { part, name: "file".into(), text }], Reading::Parsed).map_or_else(|error| error.problems().to_vec(), |(spec, mut problems)| {
                 validate(&spec, &mut problems);
                 problems
             });

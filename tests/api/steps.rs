@@ -11,6 +11,7 @@ use crewcore::spec::Limits;
 use crewcore::step::{
     Answer, Backend, Meter, Performed, Record, Request, Segment, Spending, Step, StepLog, StepPath, Steps,
 };
+use crewcore::values::reading::Reading;
 use crewcore::values::report::Report;
 use crewkit::prelude::*;
 use crewkit::{Failure, ModelError, ModelErrorKind, ModelReply, ModelRequest, Question};
@@ -103,7 +104,8 @@ impl Backend for InMemory {
 async fn twice_over(backend: &InMemory) -> Vec<Result<String, Failure>> {
     let text =
         "agents: {a: {role: A, goal: G, backstory: B}}\ntasks: {work: {description: D, expected_output: E}}".into();
-    let (spec, mut problems) = load::parse(&[SourceFile { part: Part::Crew, name: "crew.yaml".into(), text }]).unwrap();
+    let (spec, mut problems) =
+        load::parse(&[SourceFile { part: Part::Crew, name: "crew.yaml".into(), text }], Reading::Parsed).unwrap();
     let wiring = validate(&spec, &mut problems);
     let plan = Plan::new(&spec, &wiring, &Inputs::new()).unwrap();
     let mut answers = Vec::new();

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Subcommand};
+use clap::{Args, Parser, Subcommand};
 
 use super::Listening;
 
@@ -67,7 +67,7 @@ pub enum Served {
         #[arg(long)]
         ignore_robots_txt: bool,
         /// The User-Agent header
-        #[arg(long)]
+        #[arg(long, display_order = 100)]
         user_agent: Option<String>,
     },
     /// Read, list and search the files in one folder
@@ -78,6 +78,29 @@ pub enum Served {
         #[arg(long)]
         write: bool,
     },
+    /// The commands, Python files and OpenAPI documents under a project's `tools`
+    Tools(ProjectTools),
+    #[command(external_subcommand)]
+    Named(Vec<String>),
+}
+
+#[derive(Args)]
+pub struct ProjectTools {
+    /// Which of them [default: all]
+    pub names: Vec<String>,
+    /// The project's folder
+    #[arg(long, default_value = ".")]
+    pub dir: PathBuf,
+}
+
+/// `crew mcp serve NAME`, which is short for `crew mcp serve tools NAME`.
+#[derive(Parser)]
+#[command(bin_name = "crew mcp serve", no_binary_name = true)]
+pub struct NamedTools {
+    #[command(flatten)]
+    pub tools: ProjectTools,
+    #[command(flatten)]
+    pub listening: Listening,
 }
 
 #[derive(Args)]

@@ -7,6 +7,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use crewcore::values::reading::Reading;
 use crewkit::internal::{project, runs::journal_of};
 use crewkit::{CrewBuilder, Inputs};
 use serde_json::json;
@@ -83,8 +84,8 @@ enum Process {
 }
 
 impl Project {
-    pub fn open(&self, model: Option<&str>) -> CrewBuilder {
-        open(&self.dir, &self.options(model))
+    pub fn open(&self, model: Option<&str>, furthest: Reading) -> CrewBuilder {
+        open(&self.dir, &self.options(model), furthest)
     }
 
     /// The flags that shape a crew. A run keeps them, so that they hold when it is resumed.
@@ -101,9 +102,10 @@ impl Project {
     }
 }
 
-pub fn open(dir: &std::path::Path, options: &Inputs) -> CrewBuilder {
+pub fn open(dir: &std::path::Path, options: &Inputs, furthest: Reading) -> CrewBuilder {
     let text = |name: &str| options.get(name).and_then(|label| label.as_str());
-    let builder = project::open(dir).locked(options.contains_key("locked")).runtime(&crate::spans::runtime().build());
+    let builder =
+        project::open(dir, furthest).locked(options.contains_key("locked")).runtime(&crate::spans::runtime().build());
     let builder = text("model").into_iter().fold(builder, project::with_model_flag);
     match text("process").and_then(|name| Process::from_str(name, false).ok()) {
         Some(Process::Sequential) => builder.process(crewkit::Process::Sequential),

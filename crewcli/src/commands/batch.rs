@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crewcore::base::problem::Problem;
+use crewcore::values::reading::Reading;
 use crewkit::internal::project;
 use crewkit::internal::runs::{self, KeptBatch, Start};
 use crewkit::{Crew, CrewOutput, Error, Failure, Inputs, Kickoff, Labels, Question, RunSummary, SqliteJournal, Status};
@@ -30,7 +31,7 @@ pub(super) async fn batch_with(arguments: Run, journal: Option<SqliteJournal>, p
     let common = arguments.inputs.read()?;
     let options = arguments.crew.options();
     let dir = &arguments.crew.project.dir;
-    let crew = build(dir, &options, journal.clone()).build()?;
+    let crew = build(dir, &options, Reading::Bridged, journal.clone()).build()?;
     let mut own_options = options.clone();
     own_options.insert("each".to_owned(), std::path::absolute(&path).unwrap_or_default().to_string_lossy().into());
     own_options.insert("concurrency".to_owned(), json!(arguments.concurrency));
@@ -66,7 +67,7 @@ pub async fn resume(arguments: &Resume, run: &RunSummary, start: Start, mut opti
     }
     let dir = &arguments.dir;
     let journal = runs::journal_of(&arguments.dir);
-    let crew = build(dir, &options, Some(journal.clone())).build()?;
+    let crew = build(dir, &options, start.reading, Some(journal.clone())).build()?;
     let resume = Some(arguments.decided(&run.run_id)?);
     let labels = arguments.labels_for(run);
     if labels != run.labels {

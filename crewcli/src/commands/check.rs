@@ -3,6 +3,7 @@
 use crewcore::base::text::excerpt;
 use crewcore::plan::{Source, input_names};
 use crewcore::spec::{CrewSpec, TaskSpec};
+use crewcore::values::reading::Reading;
 use crewkit::Crew;
 use crewkit::internal::project;
 
@@ -12,7 +13,7 @@ use crate::exit::{Exit, Outcome};
 use crate::screen::{self, counted};
 
 pub fn check(arguments: &Check) -> Outcome {
-    let crew = arguments.project.open(arguments.model.as_deref()).build()?;
+    let crew = arguments.project.open(arguments.model.as_deref(), Reading::Parsed).build()?;
     crew.warnings().iter().chain(&project::unmet_needs(&crew)).for_each(screen::problem);
     let mut exit = Exit::Done;
     for doubt in project::offer_warnings(&crew) {
@@ -76,7 +77,8 @@ fn source(source: &Source) -> String {
         (server.endpoint.terms.sampling, " (may use the model)"),
     ];
     let marks: String = marks.into_iter().filter(|(applies, _)| *applies).map(|(_, mark)| mark).collect();
-    format!("    server  {}{marks}: {}{}", source.name, server.endpoint, allowed.chain(blocked).collect::<String>())
+    let kind = if source.is_mcp_server() { "server" } else { "tool  " };
+    format!("    {kind}  {}{marks}: {}{}", source.name, server.endpoint, allowed.chain(blocked).collect::<String>())
 }
 
 fn task(spec: &CrewSpec, index: usize, name: &str, task: &TaskSpec) -> String {

@@ -31,7 +31,7 @@ pub async fn resume(arguments: Resume) -> Outcome {
     }
     options.retain(|name, _| !["batch", "forked_from"].contains(&name.as_str()));
     let outcome = async {
-        let crew = attended(build(&arguments.dir, &options, Some(journal))).build()?;
+        let crew = attended(build(&arguments.dir, &options, start.reading, Some(journal))).build()?;
         follow(&crew, runs::with_options(kickoff(&arguments, &crew, &run)?, options), reporting, Arrival::Resume).await
     };
     report(outcome.await, reporting, Some(crate::screen::dir_flag(&arguments.dir)))

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use crewcore::lock;
+use crewcore::values::reading::Reading;
 use crewkit::internal::{project, runs};
 use crewkit::{Crew, CrewBuilder, CrewOutput, Inputs, Kickoff, SqliteJournal};
 
@@ -19,7 +20,7 @@ pub async fn run(arguments: Run) -> Outcome {
     let journal = arguments.crew.journal();
     let outcome = async {
         let inputs = arguments.inputs.read()?;
-        let crew = attended(build(dir, &options, journal)).build()?;
+        let crew = attended(build(dir, &options, Reading::Bridged, journal)).build()?;
         project::misspelt_inputs(&crew, &inputs).iter().for_each(screen::warn);
         let kickoff =
             arguments.record.iter().fold(labelled(crew.kickoff(inputs), arguments.labels.clone()), Kickoff::record);
@@ -30,14 +31,15 @@ pub async fn run(arguments: Run) -> Outcome {
 
 pub async fn replay(arguments: Replay) -> Outcome {
     let outcome = async {
-        let crew = open(&arguments.dir, &runs::options_in(&arguments.file)?).build()?;
+        let start = runs::start_of_recording(&arguments.file)?;
+        let crew = open(&arguments.dir, &start.options, start.reading).build()?;
         follow(&crew, crewkit::testing::replay(&crew, &arguments.file), &arguments.reporting, Arrival::Start).await
     };
     report(outcome.await, &arguments.reporting, None)
 }
 
-pub(super) fn build(dir: &Path, options: &Inputs, journal: Option<SqliteJournal>) -> CrewBuilder {
-    journal.into_iter().fold(open(dir, options), CrewBuilder::journal)
+pub(super) fn build(dir: &Path, options: &Inputs, furthest: Reading, journal: Option<SqliteJournal>) -> CrewBuilder {
+    journal.into_iter().fold(open(dir, options, furthest), CrewBuilder::journal)
 }
 
 pub(super) fn labelled(kickoff: Kickoff, labels: impl IntoIterator<Item = (String, String)>) -> Kickoff {

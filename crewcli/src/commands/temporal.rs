@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
+use crewcore::values::reading::Reading;
 use crewkit::internal::{project, temporal};
 use crewkit::{Crew, Event, RunFilter, Status, Temporal, TemporalBuilder};
 use serde_json::json;
@@ -21,7 +22,7 @@ pub async fn dispatch(command: Command) -> Outcome {
         Command::Resume(arguments) => go_on(arguments).await,
         Command::Show(arguments) => describe(arguments).await,
         Command::Runs(arguments) => {
-            let crew = project::open(&arguments.dir).build()?;
+            let crew = project::open(&arguments.dir, Reading::Parsed).build()?;
             runs::print(&connect(&crew, &arguments.cluster).await?.list(&crew, arguments.filter()).await?, &arguments)
         }
         _ => Err(Stop::usage("this command does not take --temporal")),
@@ -59,12 +60,14 @@ async fn work(arguments: Worker) -> Outcome {
         Event::Warning { message, .. } => screen::warn(message),
         _ => {}
     };
-    let builder = arguments.project.open(arguments.model.as_deref());
-    let crew = builder.runtime(&crate::spans::runtime().on_event(log).build()).build()?;
+    let runtime = crate::spans::runtime().on_event(log).build();
+    let read = |furthest| arguments.project.open(arguments.model.as_deref(), furthest).runtime(&runtime).build();
+    let crew = read(Reading::Bridged)?;
+    let as_yaml = read(Reading::Yaml).ok();
     let temporal = connect(&crew, &arguments.cluster).await?;
     let stop = interrupt::signal();
     screen::note(format!("Working for the crew `{}`", crew.name()));
-    temporal.work(&crew, stop).await?;
+    temporal::work(&temporal, &crew, as_yaml.as_ref(), stop).await?;
     crew.runtime().shutdown().await;
     Ok(Exit::Done)
 }
@@ -77,7 +80,7 @@ async fn run(arguments: Run) -> Outcome {
                 "--no-journal and --locked have no meaning for a run on Temporal\n  fix: give --locked to `crew worker`",
             ));
         }
-        let crew = arguments.crew.project.open(None).build()?;
+        let crew = arguments.crew.project.open(None, Reading::Bridged).build()?;
         Ok((arguments.inputs.read()?, connect(&crew, &arguments.cluster).await?, crew))
     };
     let (inputs, temporal, crew) = match connected.await {
@@ -132,7 +135,7 @@ fn whole_id(given: Option<&String>) -> Option<String> {
 async fn go_on(arguments: Resume) -> Outcome {
     let outcome = async {
         refuse_model(arguments.model.as_ref())?;
-        let crew = project::open(&arguments.dir).build()?;
+        let crew = project::open(&arguments.dir, Reading::Bridged).build()?;
         let temporal = connect(&crew, &arguments.cluster).await?;
         let run = match (whole_id(arguments.run.as_ref()), &arguments.run) {
             (Some(run_id), _) => temporal::summary(&temporal, &run_id).await?,
@@ -151,7 +154,7 @@ async fn go_on(arguments: Resume) -> Outcome {
 }
 
 async fn describe(arguments: Show) -> Outcome {
-    let crew = project::open(&arguments.dir).build()?;
+    let crew = project::open(&arguments.dir, Reading::Parsed).build()?;
     let temporal = connect(&crew, &arguments.cluster).await?;
     let run_id = match (whole_id(arguments.run.as_ref()), &arguments.run) {
         (Some(run_id), _) => run_id,

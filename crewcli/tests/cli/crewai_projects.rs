@@ -1,9 +1,11 @@
 //! CrewAI's two layouts. `scripts/full` runs the real scaffolds, and CrewAI itself beside us.
 
-use crewtest::{Project, Ran, assert_has, assert_lacks};
+use crewkit::testing::ScriptedModel;
+use crewkit::{Crew, CrewBuilder, Resume, SqliteJournal};
+use crewtest::{MockModel, Project, Ran, Reply, assert_has, assert_lacks};
 use serde_json::json;
 
-use crate::{crew, each, obliging, request_for, run};
+use crate::{crew, each, obliging, request_for, resume, run};
 
 const CREW_PY: &str = r#"
 @CrewBase
@@ -27,6 +29,10 @@ class Trip:
             agent=self.guide(),
             output_file="plan.md",
         )
+
+    @crew
+    def crew(self) -> Crew:
+        return Crew(agents=self.agents, tasks=self.tasks)
 "#;
 
 fn classic() -> Project {
@@ -39,32 +45,112 @@ fn classic() -> Project {
 }
 
 #[test]
-fn what_lives_in_python_is_named_and_no_agent_is_guessed() {
-    insta::assert_snapshot!(Ran::of(&mut crew(&classic(), &["check"])).exits(2).stderr);
+fn the_methods_give_the_order_the_agents_the_tools_and_the_files() {
+    let (project, model) = (classic(), obliging(|_, _| None));
+
+    let output = run(&project, &model, &["--json", "-i", "city=Oslo"]).exits(0).json();
+
+    assert_eq!(each(&output["tasks"], "agent"), json!(["Scout", "Guide"]));
+    assert_eq!(request_for(&model, "Find Oslo").tools(), ["read_website_content"]);
+    assert_eq!(project.read("plan.md").trim(), "did Plan Oslo");
+    assert_lacks(&output["warnings"], "crew.py");
 }
 
 #[test]
-fn an_overlay_supplies_it_without_an_edit() {
+fn an_overlay_wins() {
     let project = classic();
-    let overlay = "task_order: [find, plan]\nagents:\n  scout: {tools: [fetch]}\ntasks:\n  find: {agent: scout}\n  plan: {agent: guide, context: [find], output_file: plan.md}\n";
+    let overlay = "task_order: [plan, find]\nagents:\n  scout: {tools: [fetch]}\ntasks:\n  plan: {agent: scout, output_file: trip.md}\n";
     project.write("crew.yaml", overlay);
     let model = obliging(|_, _| None);
 
     let ran = run(&project, &model, &["--json", "-i", "city=Oslo"]).exits(0);
 
-    assert_eq!(each(&ran.json()["tasks"], "agent"), json!(["Scout", "Guide"]));
-    assert_eq!(request_for(&model, "Find Oslo").tools(), ["fetch"]);
-    assert_eq!(project.read("plan.md").trim(), "did Plan Oslo");
+    assert_eq!(each(&ran.json()["tasks"], "name"), json!(["plan", "find"]));
+    assert_eq!(request_for(&model, "Plan Oslo").tools(), ["fetch"]);
+    assert_eq!((project.read("trip.md").trim(), project.path().join("plan.md").exists()), ("did Plan Oslo", false));
     assert_lacks(ran.stderr, "crew.py");
 }
 
 #[test]
 fn a_manager_can_take_the_tasks_that_name_no_agent() {
-    let output = run(&classic(), &obliging(|_, _| None), &["--json", "-i", "city=Oslo", "--process", "hierarchical"])
-        .exits(0)
-        .json();
+    let project = classic();
+    project.write("src/trip/crew.py", CREW_PY.replace(", agent=self.scout()", "").replace("agent=self.guide(),", ""));
+    assert_has(
+        Ran::of(&mut crew(&project, &["check"])).exits(2).stderr,
+        &["the task `find` has no agent", "--process"],
+    );
+
+    let flags = ["--json", "-i", "city=Oslo", "--process", "hierarchical"];
+    let output = run(&project, &obliging(|_, _| None), &flags).exits(0).json();
 
     assert_eq!(each(&output["tasks"], "agent"), json!(["Crew Manager", "Crew Manager"]));
+}
+
+/// A project whose crew.py renames a task, rewords it, drops another and changes the tools. The first release read none of that.
+fn voyage() -> Project {
+    let project = Project::empty();
+    project.write("src/voyage/crew.py", include_str!("fixtures/crewai-project/project/src/voyage/crew.py"));
+    project.write(
+        "src/voyage/config/agents.yaml",
+        include_str!("fixtures/crewai-project/project/src/voyage/config/agents.yaml"),
+    );
+    project.write(
+        "src/voyage/config/tasks.yaml",
+        include_str!("fixtures/crewai-project/project/src/voyage/config/tasks.yaml"),
+    );
+    project.write(".crew/journal.db", include_bytes!("fixtures/crewai-project/journal-v1.db"));
+    project.write("run.jsonl", include_str!("fixtures/crewai-project/recording-v1.jsonl"));
+    project
+}
+
+#[test]
+fn a_run_and_a_recording_of_the_first_release_go_on_with_the_crew_as_it_was_read_then() {
+    let (project, model) = (voyage(), obliging(|_, _| None));
+    let failing = MockModel::new([Reply::refusal(400, "down")]);
+    resume(&project, &failing, &["--approve"]).exits(1);
+
+    let resumed = resume(&project, &model, &["--json"]).exits(0).json();
+    let replayed = Ran::of(&mut crew(&project, &["replay", "run.jsonl", "--json"])).exits(0).json();
+
+    for output in [resumed, replayed] {
+        assert_eq!(each(&output["tasks"], "name"), json!(["tides", "route", "spare"]));
+        assert_eq!(output["raw"], "did Name a second port.");
+    }
+    assert_eq!((model.requests().len(), model.last().tools().len()), (1, 0));
+    assert!(!project.path().join("route.md").exists());
+
+    let new = run(&project, &model, &["--json", "-i", "port=Hull"]).exits(3).json();
+    assert_eq!(new["tasks"][0]["raw"], "did Give the spring tides at Hull.");
+    assert_eq!(
+        each(&resume(&project, &model, &["--json", "--approve"]).exits(0).json()["tasks"], "name"),
+        json!(["tides_task", "route"])
+    );
+}
+
+#[test]
+fn in_rust_such_a_run_goes_on_with_a_crew_from_the_yaml() {
+    let project = voyage();
+    let journal = SqliteJournal::new(project.path().join(".crew"));
+    let run_id = tokio::runtime::Runtime::new().unwrap().block_on(journal.runs()).unwrap().remove(0).run_id;
+    let go_on = |builder: CrewBuilder| {
+        let crew = builder.llm(ScriptedModel::new().says("Goole")).journal(journal.clone()).build()?;
+        crew.resume(Resume::new(&run_id).approve()).wait()
+    };
+
+    assert_has(go_on(Crew::from_dir(project.path())).unwrap_err(), &["Crew::from_yaml"]);
+    assert_eq!(go_on(Crew::from_yaml(project.path())).unwrap().raw, "Goole");
+}
+
+#[test]
+fn an_overlay_that_was_written_for_the_yaml_alone_still_holds() {
+    let (project, model) = (voyage(), obliging(|_, _| None));
+    project
+        .write("crew.yaml", "task_order: [tides, route, spare]\ntasks:\n  route: {context: [tides], human_input: no}");
+
+    let output = run(&project, &model, &["--json", "-i", "port=Hull"]).exits(0).json();
+
+    assert_eq!(each(&output["tasks"], "name"), json!(["tides", "route", "spare"]));
+    assert_has(request_for(&model, "Plan a route.").prompt(), &["did Give the spring tides at Hull."]);
 }
 
 fn jsonc(task: &str) -> Project {

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod approval_rules;
 mod arguments;
 mod back_end;
 mod batches;
@@ -10,9 +11,12 @@ mod builtin_tools;
 mod catalogue;
 mod checks;
 mod clouds;
+mod command_tools;
 mod commands;
 mod concurrency;
 mod crewai_projects;
+mod crewai_python;
+mod crewai_tools;
 mod delegation;
 mod diagnosis;
 mod docs;
@@ -30,11 +34,13 @@ mod lockfile;
 mod mcp_config;
 mod model_faults;
 mod oauth;
+mod openapi_tools;
 #[cfg(feature = "otel")]
 mod otlp;
 mod pausing;
 mod protocol;
 mod providers;
+mod python_tools;
 mod recipes;
 mod refusals;
 mod remote_servers;
@@ -133,6 +139,26 @@ fn with_tasks(tasks: Value, settings: Value) -> Project {
     let worker = agent("Worker", json!({ "mcps": [project.server("fake", json!({}))] }));
     declare(&project, with(json!({ "agents": { "worker": worker }, "tasks": tasks }), settings));
     project
+}
+
+/// A project whose one agent has all of these `tools`.
+fn with_tools(tools: Value) -> Project {
+    let project = Project::empty();
+    let names: Vec<_> = tools.as_object().unwrap().keys().collect();
+    let agents = json!({ "worker": agent("Worker", json!({ "tools": names })) });
+    declare(&project, json!({ "tools": tools, "agents": agents, "tasks": { "work": task("Work.", json!({})) } }));
+    project
+}
+
+/// Runs a crew whose model makes these calls one after another. Returns their results, and the run's output.
+fn results_of(project: &Project, calls: &[(&'static str, Value)]) -> (Vec<String>, Value) {
+    let calls = calls.to_vec();
+    let model = MockModel::answering(move |request| match calls.get(request.results().len()) {
+        Some((tool, arguments)) => Reply::call(tool, arguments.clone()),
+        None => Reply::say("Done"),
+    });
+    let output = run(project, &model, &["--json"]).exits(0).json();
+    (model.last().results().into_iter().map(str::to_owned).collect(), output)
 }
 
 /// The first line of the task in a request.

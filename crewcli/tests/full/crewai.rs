@@ -37,12 +37,12 @@ fn both_of_the_real_scaffolds_run_unedited() {
     assert_has(crew(&project, &model, &["classic"]).exits(2).stderr, &["-i topic=", "-i current_year="]);
     let classic = crew(&project, &model, &["classic", "-i", "topic=Tides", "-i", "current_year=2026"]).exits(0).json();
     assert_eq!(classic["tasks"][1]["agent"], "Tides Reporting Analyst");
-    assert_has(&classic["warnings"], &["`output_file` of the task `reporting_task` is set in Python"]);
+    assert_eq!((&classic["warnings"], project.read("classic/report.md").trim()), (&json!([]), "Done"));
 
     let guide = include_str!("../../../docs/crewai.md");
     project.write("classic/crew.yaml", between(guide, "```yml\n", "```")[0]);
     assert_eq!(crew(&project, &model, &["classic"]).exits(0).json()["warnings"], json!([]));
-    assert_eq!(project.read("classic/report.md").trim(), "Done");
+    assert_eq!(project.read("classic/reports/latest.md").trim(), "Done");
 }
 
 fn between<'a>(text: &'a str, open: &str, close: &str) -> Vec<&'a str> {

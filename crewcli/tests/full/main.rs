@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod bridge;
 mod crewai;
 #[path = "../cli/kill_trial.rs"]
 mod kill_trial;

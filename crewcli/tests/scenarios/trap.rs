@@ -19,10 +19,12 @@ pub enum Trap {
     OnlyAnnounce,
 }
 
+/// Where it is, what it does, and how often it has yet to spring.
+type SetTrap = (&'static str, Trap, usize);
+
 #[derive(Clone, Default)]
 pub struct Traps {
-    /// With how often it has yet to spring.
-    trap: Arc<Mutex<Option<(&'static str, Trap, usize)>>>,
+    trap: Arc<Mutex<Option<SetTrap>>>,
     passed: Arc<Mutex<BTreeMap<&'static str, usize>>>,
     pub is_hanging: Arc<Notify>,
 }

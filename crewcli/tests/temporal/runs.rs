@@ -152,3 +152,43 @@ fn a_failed_run_goes_on_from_its_failure_and_limits_hold() {
 
     assert_eq!((stage.crew(&["resume", run_id]).exits(0).stdout.as_str(), stage.calls()), ("Done\n", 1));
 }
+
+#[test]
+fn a_command_a_python_function_a_rule_and_a_guardrail_command_work_on_a_worker() {
+    let calls = vec![("pay", json!({ "amount": 5 })), ("pay", json!({ "amount": 500 })), ("double", json!({ "n": 4 }))];
+    let stage = Stage::new(&[], calling(calls));
+    let pay = json!({ "description": "Pays.", "command": ["echo", "{amount}"], "parameters": { "amount": "number" }, "require_approval": [{ "when": "amount > 100" }] });
+    let work = task("Work.", json!({ "tools": ["pay", "sums"], "guardrail": { "command": ["tee", "checked"] } }));
+    stage.declare(
+        json!({ "tools": { "pay": pay, "sums": { "python": "sums.py" } }, "tasks": { "work": work } }),
+        json!({}),
+    );
+    stage.project.write("sums.py", "def double(n: int): return 2 * n");
+    let _worker = stage.worker();
+
+    let paused = stage.crew(&["run", "--json"]).exits(3).json();
+    let resumed = stage.crew(&["resume", paused["run_id"].as_str().unwrap(), "--approve"]).exits(0);
+
+    assert_eq!((resumed.stdout.as_str(), stage.project.read("checked").as_str()), ("5+500+8\n", "5+500+8"));
+}
+
+#[test]
+fn a_worker_goes_on_with_a_run_that_was_begun_from_a_crewai_projects_yaml_alone() {
+    let stage = Stage::new(&[], MockModel::answering(|request| Reply::say(crate::asked(request))));
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/fixtures/crewai-project/project");
+    let copy = |file: &str| stage.project.write(file, std::fs::read(format!("{fixture}/{file}")).unwrap());
+    copy("src/voyage/config/agents.yaml");
+    copy("src/voyage/config/tasks.yaml");
+    copy("src/voyage/crew.py");
+    let _worker = stage.worker();
+    let begin = async {
+        let temporal = crewkit::Temporal::builder().address(&stage.server.address).connect().await?;
+        temporal.start(crewkit::Crew::from_yaml(stage.project.path()).build()?.kickoff([("port", "Hull")])).await
+    };
+    let run_id = tokio::runtime::Runtime::new().unwrap().block_on(begin).unwrap();
+    stage.crew(&["resume", &run_id]).exits(3);
+
+    assert_eq!(stage.crew(&["resume", &run_id, "--approve"]).exits(0).stdout, "Name a second port.\n");
+    let new = stage.crew(&["run", "--json", "-i", "port=Hull"]).exits(3).json();
+    assert_eq!(new["tasks"][0]["raw"], "Give the spring tides at Hull.");
+}

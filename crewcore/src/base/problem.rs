@@ -32,7 +32,14 @@ impl Place {
     }
 
     pub fn error(&self, message: impl Into<String>, fix: impl Into<String>) -> Problem {
-        Problem { is_error: true, place: self.clone(), message: message.into(), fix: fix.into(), flag_fix: None }
+        Problem {
+            is_error: true,
+            place: self.clone(),
+            message: message.into(),
+            fix: fix.into(),
+            flag_fix: None,
+            kind: None,
+        }
     }
 
     pub fn warning(&self, message: impl Into<String>, fix: impl Into<String>) -> Problem {
@@ -86,6 +93,7 @@ pub struct Problem {
     fix: String,
     /// The fix in terms of flags, for the command line.
     flag_fix: Option<Box<str>>,
+    kind: Option<ProblemKind>,
 }
 
 impl Problem {
@@ -118,6 +126,27 @@ impl Problem {
 /// The same fault, as one that stops nothing.
 pub fn as_warning(problem: Problem) -> Problem {
     Problem { is_error: false, ..problem }
+}
+
+/// The faults that mean something else in a CrewAI project.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ProblemKind {
+    /// A key that means nothing, and that was meant for no guard.
+    StrayKey,
+    /// A setting that names Python code.
+    PythonCode,
+}
+
+pub fn with_kind(problem: Problem, kind: ProblemKind) -> Problem {
+    Problem { kind: Some(kind), ..problem }
+}
+
+pub fn has_kind(problem: &Problem, kind: ProblemKind) -> bool {
+    problem.kind == Some(kind)
+}
+
+pub fn with_fix(problem: Problem, fix: String) -> Problem {
+    Problem { fix, ..problem }
 }
 
 /// Gives it another fix for the command line to show, since a library's errors suggest no flags.

@@ -59,6 +59,11 @@ impl Environment {
         names.iter().find_map(|name| Some((*name, self.get(name)?)))
     }
 
+    /// The variables of `.env` to which the real environment gives other values.
+    pub fn overridden(&self) -> impl Iterator<Item = &str> {
+        self.dotenv.iter().filter(|(name, value)| self.raw(name).as_ref() != Some(value)).map(|(name, _)| name.as_str())
+    }
+
     /// Every variable of the project's `.env`, with the value that is in force.
     pub fn dotenv(&self) -> impl Iterator<Item = (&str, String)> {
         self.dotenv.keys().filter_map(|name| Some((name.as_str(), self.raw(name)?)))

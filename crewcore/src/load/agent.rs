@@ -1,3 +1,4 @@
+use super::checks::approvals;
 use super::fields::Fields;
 use super::node::Node;
 use super::values::FromNode;
@@ -5,7 +6,7 @@ use crate::base::problem::{Located, Problem};
 use crate::spec::AgentSpec;
 
 #[rustfmt::skip]
-const UNSUPPORTED: &[&str] = &[
+pub(super) const UNSUPPORTED: &[&str] = &[
     "a2a", "agent_executor", "allow_code_execution", "apps", "cache_handler", "callbacks", "checkpoint",
     "code_execution_mode", "config", "embedder", "entity_type", "executor_class", "from_repository",
     "function_calling_llm", "guardrail", "guardrail_max_retries", "i18n", "knowledge_config", "knowledge_sources",
@@ -17,6 +18,7 @@ const UNSUPPORTED: &[&str] = &[
 impl FromNode for AgentSpec {
     fn from_node(key: &str, node: &Node, problems: &mut Vec<Problem>) -> Option<Self> {
         let mut fields = Fields::of("an agent", key, node, problems)?;
+        let (require_approval, approval_rules) = approvals(&mut fields);
         let agent = Self {
             role: fields.required("role"),
             goal: fields.required("goal"),
@@ -41,7 +43,8 @@ impl FromNode for AgentSpec {
             date_format: fields.optional("date_format"),
             verbose: fields.or_default("verbose"),
             cache: fields.optional("cache"),
-            require_approval: fields.names_or_all("require_approval"),
+            require_approval,
+            approval_rules,
         };
         fields.finish(UNSUPPORTED);
         Some(agent)

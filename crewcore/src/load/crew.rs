@@ -10,7 +10,7 @@ use crate::base::problem::{Located, Problem};
 use crate::spec::{CrewSpec, Limits, Process};
 
 #[rustfmt::skip]
-const UNSUPPORTED: &[&str] = &[
+pub(super) const UNSUPPORTED: &[&str] = &[
     "after_kickoff_callbacks", "before_kickoff_callbacks", "chat_llm", "checkpoint", "config", "embedder",
     "function_calling_llm", "knowledge", "knowledge_sources", "memory", "output_log_file", "prompt_file",
     "share_crew", "skills", "step_callback", "stream", "task_callback", "tool_failure_policy", "tracing",
@@ -39,6 +39,9 @@ pub(super) fn read(node: &Node, spec: &mut CrewSpec, problems: &mut Vec<Problem>
     spec.cache = fields.or_default("cache");
     if let Some(servers) = fields.node("mcp_servers") {
         read_named("server", servers, &mut spec.mcp_servers, fields.problems);
+    }
+    if let Some(tools) = fields.node("tools") {
+        read_named("tool", tools, &mut spec.tools, fields.problems);
     }
     if let Some(agents) = fields.node("agents") {
         read_named("agent", agents, &mut spec.agents, fields.problems);

@@ -3,9 +3,17 @@
 use super::node::{Node, Shape};
 use super::replacements;
 use super::values::{FromNode, flag};
-use crate::base::problem::{Located, Place, Problem};
+use crate::base::problem::{Located, Place, Problem, ProblemKind, with_kind};
 use crate::base::text::{likely, suggest};
 use crate::base::typos::is_misspelling;
+
+/// The keys whose misspelling would switch a guard off.
+#[rustfmt::skip]
+const GUARDS: &[&str] = &[
+    "allowed_tool_names", "blocked_tool_names", "cite_sources", "disabled", "disabledTools", "guardrail", "guardrails",
+    "human_input", "on_reject", "read_only", "require_approval", "require_tool_use", "review", "roles", "secrets",
+    "tool_filter", "when",
+];
 
 pub(super) struct Fields<'a> {
     /// What the map describes, for messages: "an agent".
@@ -24,7 +32,9 @@ impl<'a> Fields<'a> {
 
     /// The node under `key`, even if it is empty.
     pub fn node(&mut self, key: &'static str) -> Option<&'a Node> {
-        self.known.push(key);
+        if !self.known.contains(&key) {
+            self.known.push(key);
+        }
         self.entries.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, node)| node)
     }
 
@@ -47,7 +57,7 @@ impl<'a> Fields<'a> {
         let given: Vec<_> = spellings.iter().filter_map(|key| Some((key, self.optional(key)?))).collect();
         if let [(key, _), (alias, _), ..] = given.as_slice() {
             let fault = format!("`{key}` and `{alias}` are two names for one setting");
-            self.problems.push(self.place.error(fault, format!("remove `{alias}`")));
+            self.problems.push(with_kind(self.place.error(fault, format!("remove `{alias}`")), ProblemKind::StrayKey));
         }
         given.into_iter().next().map(|(_, value)| value)
     }
@@ -87,12 +97,9 @@ impl<'a> Fields<'a> {
 
     /// For another program's file, whose other keys are that program's business unless they misspell a guard.
     pub fn warn_of_the_rest(self) {
-        const GUARDS: [&str; 6] =
-            ["require_approval", "tool_filter", "read_only", "secrets", "disabledTools", "disabled"];
         for name in self.unread() {
             let fault = format!("`{}` has no effect here", name.value);
-            let meant_guard =
-                GUARDS.into_iter().find(|guard| self.known.contains(guard) && is_misspelling(name, guard));
+            let meant_guard = GUARDS.iter().find(|guard| self.known.contains(guard) && is_misspelling(name, guard));
             self.problems.push(match meant_guard {
                 Some(guard) => name.place.error(fault, format!("did you mean `{guard}`?")),
                 None => name.place.warning(fault, "leave it if another program reads this file"),
@@ -100,11 +107,22 @@ impl<'a> Fields<'a> {
         }
     }
 
+    /// Warns of each key that was not asked for.
+    pub fn finish_leniently(self) {
+        for name in self.unread() {
+            let fix = suggest(name, self.known.iter().copied(), "remove it");
+            self.problems.push(name.place.warning(format!("`{}` has no effect on {}", name.value, self.what), fix));
+        }
+    }
+
     /// Reports the keys that were not asked for: a warning for those in `unsupported`, else an error.
     pub fn finish(mut self, unsupported: &[&'static str]) {
         let supported = self.known.len();
         for key in unsupported {
-            self.warn_of(key, "is not supported and has no effect", replacements::of_key(key));
+            let code = self.node(key).filter(|_| key.contains("callback")).map(Node::items).unwrap_or_default();
+            if code.is_empty() || !code.iter().all(|item| replacements::is_python(key, item, self.problems)) {
+                self.warn_of(key, "is not supported and has no effect", replacements::of_key(key));
+            }
         }
         for name in self.unread() {
             let (fault, fix) = match likely(name, self.known.iter().copied()) {
@@ -117,7 +135,9 @@ impl<'a> Fields<'a> {
                     (format!("`{}` is not a key of {}", name.value, self.what), fix)
                 }
             };
-            self.problems.push(name.place.error(fault, fix));
+            let problem = name.place.error(fault, fix);
+            let is_a_guard = GUARDS.iter().any(|guard| self.known.contains(guard) && is_misspelling(name, guard));
+            self.problems.push(if is_a_guard { problem } else { with_kind(problem, ProblemKind::StrayKey) });
         }
     }
 }

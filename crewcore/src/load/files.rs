@@ -23,6 +23,7 @@ pub enum Part {
 }
 
 /// One file of a project.
+#[derive(Clone)]
 pub struct SourceFile {
     pub part: Part,
     /// The path, as messages show it.

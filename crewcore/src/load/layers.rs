@@ -35,7 +35,7 @@ pub(super) fn combine(files: Vec<(&SourceFile, Node)>, problems: &mut Vec<Proble
 }
 
 /// Maps are merged `depth` levels down, which for a crew reaches the keys of an agent or a task.
-fn lay(base: &mut Node, layer: Node, depth: u8) {
+pub(super) fn lay(base: &mut Node, layer: Node, depth: u8) {
     match (&mut base.shape, layer.shape) {
         (Shape::Map(below), Shape::Map(above)) if depth > 0 => {
             let positions: IndexMap<_, _> = below.iter().map(|(key, _)| key.value.clone()).zip(0usize..).collect();

@@ -4,12 +4,14 @@ use serde_json::Value;
 
 use crate::base::problem::{Located, Place};
 
-pub(super) struct Node {
+#[derive(Clone)]
+pub struct Node {
     pub place: Place,
     pub shape: Shape,
 }
 
-pub(super) enum Shape {
+#[derive(Clone)]
+pub enum Shape {
     Null,
     /// The text is kept as written, so that `1.10`, `010` and `NO` can mean what they say.
     Scalar {
@@ -21,6 +23,47 @@ pub(super) enum Shape {
 }
 
 impl Node {
+    pub fn of_text(text: impl Into<String>, place: &Place) -> Self {
+        Self { place: place.clone(), shape: Shape::Scalar { text: text.into(), typed: None } }
+    }
+
+    /// Every part of it is at `place`.
+    pub fn of_json(value: &Value, place: &Place) -> Self {
+        let shape = match value {
+            Value::Null => Shape::Null,
+            Value::String(text) => Shape::Scalar { text: text.clone(), typed: None },
+            Value::Bool(_) | Value::Number(_) => Shape::Scalar { text: value.to_string(), typed: Some(value.clone()) },
+            Value::Array(items) => Shape::List(items.iter().map(|item| Self::of_json(item, place)).collect()),
+            Value::Object(fields) => {
+                let key = |name: &String| Located { value: name.clone(), place: place.clone() };
+                Shape::Map(fields.iter().map(|(name, field)| (key(name), Self::of_json(field, place))).collect())
+            }
+        };
+        Self { place: place.clone(), shape }
+    }
+
+    /// A single item stands for a list of one.
+    pub(super) fn items(&self) -> &[Self] {
+        match &self.shape {
+            Shape::List(items) => items,
+            Shape::Null => &[],
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    /// None unless it is a map.
+    pub fn entries(&self) -> &[(Located<String>, Self)] {
+        if let Shape::Map(entries) = &self.shape { entries } else { &[] }
+    }
+
+    pub(super) fn entries_mut(&mut self) -> Option<&mut Vec<(Located<String>, Self)>> {
+        if let Shape::Map(entries) = &mut self.shape { Some(entries) } else { None }
+    }
+
+    pub(super) fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
+        self.entries_mut()?.iter_mut().find(|(name, _)| name.value == key).map(|(_, node)| node)
+    }
+
     /// What this is, for a message. Never the value itself, which may be a secret.
     pub fn kind(&self) -> &'static str {
         match self.shape {
@@ -39,15 +82,14 @@ impl Node {
     }
 
     pub fn get(&self, key: &str) -> Option<&Self> {
-        let Shape::Map(entries) = &self.shape else { return None };
-        entries.iter().find(|(name, _)| name.value == key).map(|(_, node)| node)
+        self.entries().iter().find(|(name, _)| name.value == key).map(|(_, node)| node)
     }
 
     /// As [`Self::to_json`], but `minimum: 0.50` is a number and `additionalProperties: no` is false.
     pub fn to_schema(&self) -> Value {
         let field = |key: &str, node: &Self| match (key, node.text().map(str::to_lowercase).as_deref()) {
-            ("additionalProperties" | "uniqueItems", Some("yes" | "on")) => true.into(),
-            ("additionalProperties" | "uniqueItems", Some("no" | "off")) => false.into(),
+            ("additionalProperties" | "uniqueItems" | "required", Some("yes" | "on")) => true.into(),
+            ("additionalProperties" | "uniqueItems" | "required", Some("no" | "off")) => false.into(),
             ("title" | "description" | "pattern", Some(_)) => node.text().into(),
             _ => node.to_schema(),
         };

@@ -1,8 +1,11 @@
 //! What to use here in place of something of CrewAI's.
 
 use super::node::Node;
-use crate::base::problem::Problem;
+use crate::base::problem::{Problem, ProblemKind, with_kind};
 use crate::base::text::excerpt;
+
+pub const SET_CREW_PYTHON: &str =
+    "set CREW_PYTHON to the project's interpreter, such as .venv/bin/python, to run its own code";
 
 /// The fix for a key that has no effect, or for one that refers to Python.
 pub(super) fn of_key(key: &str) -> &'static str {
@@ -44,9 +47,9 @@ pub fn of_tool(name: &str) -> &'static str {
     } else if has(&["fileread", "filewrite", "directory"]) {
         "use the built-in `files` in `tools`"
     } else if has(&["serper", "tavily", "exasearch", "bravesearch"]) {
-        "add a search server to `mcps`"
+        "use the built-in `SerperDevTool` in `tools`, or add a search server to `mcps`"
     } else {
-        "add an MCP server that does its job to `mcps`"
+        "declare a `python` file or a `command` under `tools` in crew.yaml, or add an MCP server that does its job to `mcps`"
     }
 }
 
@@ -55,10 +58,10 @@ pub(super) fn is_python(key: &str, node: &Node, problems: &mut Vec<Problem>) -> 
     let is_users_map = ["env", "headers", "inputs", "arguments", "roles"].contains(&key);
     let Some(code) = node.get("python").and_then(Node::text).filter(|_| !is_users_map) else { return false };
     // Without its filter, a server would offer more than was meant.
-    let fault = format!("`{key}` is the Python `{}`, which cannot run here", excerpt(code, 80));
+    let fault = format!("`{key}` is the Python `{}`, which does not run here", excerpt(code, 80));
     problems.push(match key {
         "tool_filter" => node.place.error(fault, "write it as `allowed_tool_names` and `blocked_tool_names`"),
-        _ => node.place.warning(fault + ", so it is left out", of_key(key)),
+        _ => with_kind(node.place.warning(fault + ", so it is left out", of_key(key)), ProblemKind::PythonCode),
     });
     true
 }

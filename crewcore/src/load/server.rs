@@ -1,3 +1,4 @@
+use super::checks::approvals;
 use super::fields::Fields;
 use super::node::Node;
 use super::values::{FromNode, scalar};
@@ -29,6 +30,7 @@ impl FromNode for ServerSpec {
 
 impl ServerSpec {
     pub(super) fn read(fields: &mut Fields<'_>) -> Self {
+        let (require_approval, approval_rules) = approvals(fields);
         Self {
             endpoint: Endpoint {
                 command: fields.optional::<String>("command").map(|command| command.trim().to_owned()),
@@ -45,6 +47,7 @@ impl ServerSpec {
                     oauth: fields.optional("oauth"),
                 },
                 in_process: None,
+                wraps: None,
             },
             transport: fields.either("transport", "type"),
             name: fields.optional("name"),
@@ -63,7 +66,8 @@ impl ServerSpec {
             secrets: fields.or_default("secrets"),
             not_secret: fields.or_default("not_secret"),
             safe_to_repeat: fields.names_or_all("safe_to_repeat"),
-            require_approval: fields.names_or_all("require_approval"),
+            require_approval,
+            approval_rules,
         }
     }
 }

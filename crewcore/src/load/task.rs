@@ -2,10 +2,10 @@ use super::fields::Fields;
 use super::node::{Node, Shape};
 use super::values::FromNode;
 use crate::base::problem::{Located, Problem};
-use crate::spec::{FocusSpec, OutputSchema, OutputSpec, ReviewSpec, TaskSpec};
+use crate::spec::{FocusSpec, OutputSchema, OutputSpec, TaskSpec};
 
 #[rustfmt::skip]
-const UNSUPPORTED: &[&str] = &[
+pub(super) const UNSUPPORTED: &[&str] = &[
     "allow_crewai_trigger_context", "callback", "callbacks", "config", "converter_cls", "input_files",
     "prompt_context", "security_config", "tool_failure_policy",
 ];
@@ -51,18 +51,6 @@ impl FromNode for TaskSpec {
         }
         fields.finish(UNSUPPORTED);
         Some(task)
-    }
-}
-
-impl FromNode for ReviewSpec {
-    fn from_node(key: &str, node: &Node, problems: &mut Vec<Problem>) -> Option<Self> {
-        if let Some(agent) = node.text() {
-            return Some(Self { agent: agent.trim().to_owned(), max_rounds: None });
-        }
-        let mut fields = Fields::of("a review", key, node, problems)?;
-        let review = Self { agent: trimmed(fields.required("agent")).value, max_rounds: fields.optional("max_rounds") };
-        fields.finish(&[]);
-        Some(review)
     }
 }
 

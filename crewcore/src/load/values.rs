@@ -12,7 +12,7 @@ use super::node::{Node, Shape};
 use super::replacements;
 use crate::base::problem::{Located, Problem};
 use crate::base::text::excerpt;
-use crate::spec::{Address, Code, Secret};
+use crate::spec::{Address, Secret};
 use crate::values::seconds::Seconds;
 
 pub(super) trait FromNode: Sized {
@@ -69,12 +69,6 @@ impl FromNode for Address {
     }
 }
 
-impl<T: ?Sized> FromNode for Code<T> {
-    fn from_node(key: &str, node: &Node, problems: &mut Vec<Problem>) -> Option<Self> {
-        String::from_node(key, node, problems).map(|text| Self::unbound(text.trim()))
-    }
-}
-
 impl FromNode for bool {
     fn from_node(key: &str, node: &Node, problems: &mut Vec<Problem>) -> Option<Self> {
         scalar(key, node, problems, "true or false", flag)
@@ -127,17 +121,11 @@ impl<T: FromNode> FromNode for Located<T> {
     }
 }
 
-/// A single item stands for a list of one.
 impl<T: FromNode> FromNode for Vec<T> {
     fn from_node(key: &str, node: &Node, problems: &mut Vec<Problem>) -> Option<Self> {
-        let items = match &node.shape {
-            Shape::List(items) => items.as_slice(),
-            Shape::Null => &[],
-            _ => std::slice::from_ref(node),
-        };
         let read =
             |item| if replacements::is_python(key, item, problems) { None } else { T::from_node(key, item, problems) };
-        Some(items.iter().filter_map(read).collect())
+        Some(node.items().iter().filter_map(read).collect())
     }
 }
 

@@ -2,38 +2,79 @@
 
 use std::fmt;
 
+use indexmap::IndexMap;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
-use serde_saphyr::{Budget, NonFiniteFloatPolicy, Options, Spanned, UserMessageFormatter};
+use serde_saphyr::{Budget, DuplicateKeyPolicy, NonFiniteFloatPolicy, Options, Spanned, UserMessageFormatter};
 
 use super::node::{Node, Shape};
-use crate::base::problem::{Located, Place, Problem};
+use crate::base::problem::{Located, Place, Problem, as_warning, with_fix};
 
-const MAX_DEPTH: usize = 32;
-/// Both counted after aliases are expanded.
-const MAX_NODES: usize = 200_000;
-const MAX_TEXT_BYTES: usize = 16 * 1024 * 1024;
+struct Bounds {
+    depth: usize,
+    /// This and the text are counted after aliases are expanded.
+    nodes: usize,
+    text_bytes: usize,
+}
 
-pub(super) fn parse(name: &str, text: &str) -> Result<Node, Problem> {
-    let file = Place::file(name);
-    let text = text.trim_start_matches('\u{FEFF}');
-    match serde_saphyr::from_str_with_options::<Option<Spanned<Raw>>>(text, options()) {
-        Ok(Some(raw)) => Ok(locate(raw, &file, text)),
-        Ok(None) => Ok(Node { place: file, shape: Shape::Null }),
-        Err(error) => Err(explain(&error, &file, text)),
+const OF_SETTINGS: Bounds = Bounds { depth: 32, nodes: 200_000, text_bytes: 16 << 20 };
+const OF_DOCUMENTS: Bounds = Bounds { depth: 64, nodes: 5_000_000, text_bytes: 128 << 20 };
+
+/// A file of a crew's settings.
+pub fn parse(name: &str, text: &str) -> Result<Node, Problem> {
+    parse_within(name, text, &OF_SETTINGS, DuplicateKeyPolicy::Error)
+}
+
+/// One of CrewAI's files, in which the last of two equal keys holds, as it does there. That is a warning.
+pub fn parse_as_crewai(name: &str, text: &str, warnings: &mut Vec<Problem>) -> Result<Node, Problem> {
+    parse(name, text).or_else(|problem| {
+        let mut node = parse_within(name, text, &OF_SETTINGS, DuplicateKeyPolicy::LastWins)?;
+        keep_last_of_equal_keys(&mut node);
+        warnings.push(as_warning(with_fix(problem, "remove one of the two; the last holds, as in CrewAI".to_owned())));
+        Ok(node)
+    })
+}
+
+fn keep_last_of_equal_keys(node: &mut Node) {
+    match &mut node.shape {
+        Shape::List(items) => items.iter_mut().for_each(keep_last_of_equal_keys),
+        Shape::Map(entries) => {
+            let by_key: IndexMap<_, _> = entries.drain(..).map(|entry| (entry.0.value.clone(), entry)).collect();
+            entries.extend(by_key.into_values());
+            entries.iter_mut().for_each(|(_, value)| keep_last_of_equal_keys(value));
+        }
+        _ => {}
     }
 }
 
-fn options() -> Options {
+/// A document that another program wrote, such as an API's description, in JSON or YAML.
+pub fn parse_document(name: &str, text: &str) -> Result<Value, Problem> {
+    serde_json::from_str(text)
+        .or_else(|_| Ok(parse_within(name, text, &OF_DOCUMENTS, DuplicateKeyPolicy::Error)?.to_schema()))
+}
+
+fn parse_within(name: &str, text: &str, bounds: &Bounds, duplicates: DuplicateKeyPolicy) -> Result<Node, Problem> {
+    let file = Place::file(name);
+    let text = text.trim_start_matches('\u{FEFF}');
+    match serde_saphyr::from_str_with_options::<Option<Spanned<Raw>>>(text, options(bounds, duplicates)) {
+        Ok(Some(raw)) => Ok(locate(raw, &file, text)),
+        Ok(None) => Ok(Node { place: file, shape: Shape::Null }),
+        Err(error) => Err(explain(&error, &file, text, bounds)),
+    }
+}
+
+fn options(bounds: &Bounds, duplicates: DuplicateKeyPolicy) -> Options {
     let mut budget = Budget::default();
-    budget.max_depth = MAX_DEPTH;
-    budget.max_nodes = MAX_NODES;
-    budget.max_total_scalar_bytes = MAX_TEXT_BYTES;
+    budget.max_depth = bounds.depth;
+    budget.max_nodes = bounds.nodes;
+    budget.max_total_scalar_bytes = bounds.text_bytes;
+    budget.max_events = budget.max_events.max(3 * bounds.nodes);
     // One anchor used by every agent is ordinary; the node count bounds expansion instead.
     budget.enforce_alias_anchor_ratio = false;
     let mut options = Options::default();
     options.budget = Some(budget);
-    options.alias_limits.max_total_replayed_events = 2 * MAX_NODES;
+    options.alias_limits.max_total_replayed_events = 2 * bounds.nodes;
+    options.duplicate_keys = duplicates;
     options.strict_booleans = true;
     options.non_finite_float_policy = NonFiniteFloatPolicy::AsString;
     // A snippet could show a secret.
@@ -41,11 +82,12 @@ fn options() -> Options {
     options
 }
 
-fn explain(error: &serde_saphyr::Error, file: &Place, text: &str) -> Problem {
+fn explain(error: &serde_saphyr::Error, file: &Place, text: &str, bounds: &Bounds) -> Problem {
     let line = error.location().map_or(0, |location| location.line());
     let place = file.at_line(line);
     if error.budget_breach().is_some() || error.original_error().budget_breach().is_some() {
-        let limits = format!("{MAX_DEPTH} levels, {MAX_NODES} values and {} MiB of text", MAX_TEXT_BYTES >> 20);
+        let limits =
+            format!("{} levels, {} values and {} MiB of text", bounds.depth, bounds.nodes, bounds.text_bytes >> 20);
         let fault = format!("the YAML is past the limit of {limits}, counted with aliases expanded");
         return place.error(fault, "nest less, or use fewer aliases");
     }

@@ -12,7 +12,7 @@ const MAX_EXPRESSION_BYTES: usize = 2000;
 /// Steps of evaluation: far more than any condition needs.
 const FUEL: u64 = 100_000;
 
-fn jinja() -> Environment<'static> {
+pub(super) fn jinja() -> Environment<'static> {
     let mut jinja = Environment::new();
     // A misspelt field must not pass for false.
     jinja.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -23,13 +23,10 @@ fn jinja() -> Environment<'static> {
 /// What is wrong with `expression`, and the fix, given the names of the tasks before its own.
 pub(super) fn fault(expression: &str, earlier: &[&str]) -> Option<(String, String)> {
     const FIX: &str = "write an expression over `inputs`, `tasks` and `previous`, such as tasks.triage.json.urgent, or register the function";
-    if expression.len() > MAX_EXPRESSION_BYTES {
-        return Some((format!("is longer than {MAX_EXPRESSION_BYTES} bytes"), "shorten it".to_owned()));
+    if let Some(fault) = syntax_fault(expression) {
+        return Some((fault, FIX.to_owned()));
     }
-    let names = match paths(expression) {
-        Ok(names) => names,
-        Err(reason) => return Some((format!("cannot be read: {reason}"), FIX.to_owned())),
-    };
+    let names = paths(expression).ok()?;
     names.iter().find_map(|path| match path.split('.').collect::<Vec<_>>().as_slice() {
         ["tasks", name, ..] if !earlier.contains(name) => Some((
             format!("names `{name}`, which is not an earlier task"),
@@ -43,8 +40,19 @@ pub(super) fn fault(expression: &str, earlier: &[&str]) -> Option<(String, Strin
     })
 }
 
+pub(super) fn syntax_fault(expression: &str) -> Option<String> {
+    if expression.len() > MAX_EXPRESSION_BYTES {
+        return Some(format!("is longer than {MAX_EXPRESSION_BYTES} bytes"));
+    }
+    paths(expression).err().map(|reason| format!("cannot be read: {reason}"))
+}
+
+pub(super) fn copes_with_undefined(expression: &str) -> bool {
+    lazy_regex::regex_is_match!(r"(?-u)\bis\s+(not\s+)?(un)?defined\b|\|\s*default\b", expression)
+}
+
 /// The variables in an expression, each with the fields that follow it.
-fn paths(expression: &str) -> Result<std::collections::BTreeSet<String>, String> {
+pub(super) fn paths(expression: &str) -> Result<std::collections::BTreeSet<String>, String> {
     Ok(jinja()
         .compile_expression(expression)
         .map_err(|error| reason(&error))?
@@ -55,7 +63,7 @@ fn paths(expression: &str) -> Result<std::collections::BTreeSet<String>, String>
 
 /// The inputs that an expression cannot do without.
 pub(super) fn inputs_of(expression: &str) -> Vec<String> {
-    let copes = lazy_regex::regex_is_match!(r"(?-u)\bis\s+(not\s+)?(un)?defined\b|\|\s*default\b", expression);
+    let copes = copes_with_undefined(expression);
     let name = |path: String| Some(path.strip_prefix("inputs.")?.split('.').next()?.to_owned());
     paths(expression).into_iter().flatten().filter(|_| !copes).filter_map(name).collect()
 }
@@ -76,12 +84,26 @@ pub(crate) fn evaluate(expression: &str, context: &ConditionContext<'_>) -> Resu
         "previous": context.previous().map(shown),
     });
     let value = jinja().compile_expression(expression).and_then(|compiled| compiled.eval(Serde(&variables)));
-    match value.map_err(|error| format!("{} in `{}`", reason(&error), excerpt(expression, 200)))? {
-        value if value.kind() == ValueKind::Undefined => {
-            Err(format!("`{}` names something that is not there", excerpt(expression, 200)))
-        }
-        value => Ok(value.is_true()),
-    }
+    let shown = excerpt(expression, 200);
+    let fault = match value {
+        Ok(value) if value.kind() != ValueKind::Undefined => return Ok(value.is_true()),
+        Ok(_) => format!("`{shown}` names something that is not there"),
+        Err(error) => format!("{} in `{shown}`", reason(&error)),
+    };
+    Err(skipped_task(expression, context).map_or(fault, |name| {
+        format!(
+            "`{shown}` reads the answer of `{name}`, which was skipped and has none\n  fix: test for that first, as in `not tasks.{name}.skipped and …`"
+        )
+    }))
+}
+
+fn skipped_task<'a>(expression: &str, context: &ConditionContext<'a>) -> Option<&'a str> {
+    let paths = paths(expression).ok()?;
+    let is_named = |name: &str| {
+        paths.iter().any(|path| path.split('.').take(2).eq(["tasks", name]))
+            || ['"', '\''].iter().any(|quote| expression.contains(&format!("[{quote}{name}{quote}]")))
+    };
+    context.earlier.iter().find(|task| task.skipped && is_named(&task.name)).map(|task| task.name.as_str())
 }
 
 fn reason(error: &minijinja::Error) -> String {

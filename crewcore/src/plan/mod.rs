@@ -1,5 +1,6 @@
 //! From a [`CrewSpec`] to a [`Plan`]: checked, with names resolved and inputs filled in.
 
+pub mod approval;
 pub mod condition;
 mod connector;
 pub mod expand;
@@ -17,6 +18,7 @@ mod tool_names;
 mod validate;
 mod validate_server;
 mod validate_task;
+mod validate_wrapped;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -32,6 +34,7 @@ pub use sources::{Origin, Source, Wiring};
 pub use tool_names::ToolNames;
 pub use validate::{check_has_tasks, validate};
 pub use validate_server::check_server;
+pub use validate_wrapped::script_of;
 
 use crate::base::problem::{ConfigError, Located, Place, Problem, fail_on_errors, with_flag_fix};
 use crate::spec::{AgentSpec, CrewSpec, Limits, PLANNER, TaskSpec};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::guards::Misspellings;
-use super::{Source, ToolNames, Wiring};
+use super::{Source, ToolNames, Wiring, approval};
 use crate::base::json::is_too_deep;
 use crate::base::secrets::Secrets;
 use crate::base::text::{excerpt, head, is_hidden, nearest, quoted};
@@ -46,17 +46,31 @@ pub struct OfferedTool {
     pub own_name: String,
     pub max_result_chars: usize,
     pub needs_approval: bool,
+    /// Expressions over a call's arguments, any of which makes it wait for a person.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approval_conditions: Vec<String>,
     /// The first release did not store this, and knew a built-in by its name alone.
     #[serde(default)]
     is_builtin: Option<bool>,
+    /// Its key under the crew's `tools`, if it is from there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    toolset_name: Option<String>,
 }
 
 impl OfferedTool {
-    /// What settings may call it. The name of a built-in, such as `files`, stands for each tool that it brings.
+    /// What settings may call it. The name of a built-in, or of one of the crew's `tools`, stands for each tool that it brings.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        let builtin =
-            Builtin::NAMES.into_iter().find(|name| *name == self.source_name && self.is_builtin != Some(false));
-        [self.definition.name(), &self.own_name].into_iter().chain(builtin)
+        let builtin = self
+            .source_name
+            .split('(')
+            .next()
+            .filter(|name| Builtin::NAMES.contains(name) && self.is_builtin != Some(false));
+        [self.definition.name(), &self.own_name].into_iter().chain(builtin).chain(self.toolset_name.as_deref())
+    }
+
+    pub fn needs_approval_for(&self, arguments: &Value) -> bool {
+        let holds = |when: &String| approval::is_needed(when, arguments, self.definition.parameters());
+        self.needs_approval || self.approval_conditions.iter().any(holds)
     }
 }
 
@@ -88,19 +102,26 @@ impl Offer {
                     continue;
                 }
             };
-            let prefix = if source.server().is_some() { source.name.as_str() } else { "" };
+            let prefix = source.prefix();
             let misspelt = Misspellings::of(source, &tools);
             offer.warnings.extend(misspelt.warnings);
             for tool in offer.admitted(source, tools).into_iter().filter(|tool| !misspelt.blocked.contains(&tool.name))
             {
                 let needs_approval =
                     source.requires_approval(&tool.name) || misspelt.need_approval.contains(&tool.name);
+                let mut approval_conditions = source.approval_conditions(&tool.name);
+                let probable = misspelt.approval_conditions.iter().filter(|(name, _)| *name == tool.name);
+                approval_conditions.extend(probable.map(|(_, when)| when.clone()));
+                offer.warnings.extend(approval_conditions.iter().filter_map(|when| approval::doubt(when, &tool)));
                 // Two entries for one server may both admit a tool.
                 if !offered.insert((prefix, &source.name, tool.name.clone())) {
                     let is_same = |earlier: &&mut OfferedTool| {
                         earlier.own_name == tool.name && earlier.source_name == source.name
                     };
-                    offer.tools.iter_mut().filter(is_same).for_each(|earlier| earlier.needs_approval |= needs_approval);
+                    for earlier in offer.tools.iter_mut().filter(is_same) {
+                        earlier.needs_approval |= needs_approval;
+                        earlier.approval_conditions.extend_from_slice(&approval_conditions);
+                    }
                     continue;
                 }
                 offer.tools.push(OfferedTool {
@@ -109,7 +130,9 @@ impl Offer {
                     source_name: source.name.clone(),
                     max_result_chars: source.max_result_chars(),
                     needs_approval,
+                    approval_conditions,
                     is_builtin: Some(source.is_builtin()),
+                    toolset_name: source.server().filter(|_| !source.is_mcp_server()).map(|_| source.name.clone()),
                     own_name: tool.name,
                 });
             }

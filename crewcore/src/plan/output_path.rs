@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Wiring;
 use crate::base::problem::{Located, Problem};
 use crate::base::text::excerpt;
-use crate::spec::{CrewSpec, NameLists, Secret};
+use crate::spec::{CrewSpec, NameLists, Secret, Wrapped};
 
 /// The path that `template` became, unless it or an input in it leads out of its folder.
 pub(super) fn checked(template: &Located<String>, filled: &str) -> Result<PathBuf, Problem> {
@@ -67,8 +67,11 @@ impl ProjectFiles {
     pub fn of(spec: &CrewSpec, wiring: &Wiring) -> Self {
         let mut named = Vec::new();
         if spec.tasks.values().any(|task| task.output_file.as_ref().is_some_and(|path| path.contains('{'))) {
-            for endpoint in wiring.sources.iter().filter_map(|source| Some(&source.server()?.endpoint)) {
+            let servers = wiring.sources.iter().filter_map(|source| Some(&source.server()?.endpoint));
+            let guardrails = spec.tasks.values().flat_map(|task| &task.guardrails).filter_map(|rule| rule.command());
+            for endpoint in servers.chain(guardrails.map(|command| &command.endpoint)) {
                 let words = endpoint.command.as_deref().into_iter().chain(endpoint.args.iter().map(Secret::expose));
+                let words = words.chain(endpoint.wraps.as_ref().and_then(Wrapped::file));
                 let cwd = endpoint.cwd.as_deref().unwrap_or_default();
                 named.extend(words.flat_map(|word| [normalized(word), normalized(&format!("{cwd}/{word}"))]));
             }

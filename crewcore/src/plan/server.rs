@@ -39,6 +39,11 @@ impl Server {
     pub fn key(&self) -> ServerKey {
         (self.target.clone(), self.terms.clone())
     }
+
+    /// How messages name it.
+    pub fn label(&self) -> String {
+        format!("the {} `{}`", if self.target.is_wrapped() { "toolset" } else { "MCP server" }, self.name)
+    }
 }
 
 /// What a connection is made to.
@@ -48,6 +53,53 @@ pub enum Target {
     Remote(Remote),
     /// Told apart by the address of its tools.
     InProcess(usize, Aside<Arc<dyn Toolset>>),
+    Command(Command),
+    /// The process is the interpreter, which has yet to be given its arguments.
+    Python(Python, Process),
+    Api(Api),
+}
+
+impl Target {
+    /// Whether it is no MCP server, so that we put one around it.
+    pub fn is_wrapped(&self) -> bool {
+        matches!(self, Self::Command(_) | Self::Python(..) | Self::Api(_))
+    }
+}
+
+/// A program as one tool. The process's arguments still hold their `{placeholders}`.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Command {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema, as text.
+    pub parameters: String,
+    pub process: Process,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Python {
+    Functions {
+        file: PathBuf,
+        function: Option<String>,
+    },
+    /// The bridge to the code of the CrewAI project whose crew is in this file.
+    Bridge {
+        file: PathBuf,
+    },
+}
+
+/// An HTTP API that an OpenAPI document describes.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Api {
+    pub document: Document,
+    pub base_url: Option<Url>,
+    pub headers: BTreeMap<String, String>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Document {
+    File(PathBuf),
+    Url(Url),
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

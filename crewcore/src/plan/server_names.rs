@@ -30,7 +30,8 @@ impl ServerNames {
             let Origin::Server(server) = &source.origin else { continue };
             let Some(name) = server.name.as_deref().map(str::trim) else { continue };
             if !names.claim(name, &server.endpoint) {
-                let fault = format!("two different MCP servers are named `{name}`");
+                let what = if server.endpoint.wraps.is_some() { "servers or tools" } else { "MCP servers" };
+                let fault = format!("two different {what} are named `{name}`");
                 problems.push(server.place.error(fault, "give one of them another `name`"));
             }
             source.name = name.to_owned();

@@ -6,7 +6,7 @@ use super::server_names::ServerNames;
 use crate::base::panics::catch_panic_now;
 use crate::base::problem::{Located, Place, Problem};
 use crate::base::text::suggest;
-use crate::spec::{AgentSpec, CrewSpec, McpEntry, NameLists, ServerSpec, TaskSpec, ToolCode, ToolSpec};
+use crate::spec::{AgentSpec, CrewSpec, McpEntry, NameLists, ServerSpec, TaskSpec, ToolCode, ToolSpec, Wrapped};
 use crate::values::tools::{FilterContext, ToolDefinition};
 
 /// One agent's use of one server, or of tools in code.
@@ -46,6 +46,7 @@ impl Wiring {
             || spec.mcp_servers.iter().map(|(name, server)| Source::new(named(name, server), &server.place));
         // Named servers come first, so that they keep their names and can be listed even when no agent uses them.
         wiring.add(named_servers());
+        wiring.add(spec.tools.iter().map(|(name, tool)| Source::new(named(name, &tool.0), &tool.place)));
         for (name, agent) in &spec.agents {
             let listed =
                 agent.mcps.iter().filter_map(|entry| resolve(spec, entry).map_err(|fault| problems.push(fault)).ok());
@@ -54,14 +55,14 @@ impl Wiring {
                     named_servers().map(|source| Source { picks: Some(picks.value.clone()), ..source })
                 });
             let servers = listed.chain(picked).map(|source| source.for_agent(name, &agent.role));
-            let indexes = wiring.add(in_code(&agent.tools, name, agent).chain(servers));
+            let indexes = wiring.add(in_toolbox(&agent.tools, name, agent).chain(servers));
             wiring.by_agent.insert(name.clone(), indexes);
         }
         for (name, task) in spec.tasks.iter().filter(|(_, task)| !task.tools.is_empty()) {
             if let Some((agent_name, agent)) =
                 spec.agent_of(task).or(spec.manager()).and_then(|name| spec.agents.get_key_value(name))
             {
-                let indexes = wiring.add(in_code(&task.tools, agent_name, agent));
+                let indexes = wiring.add(in_toolbox(&task.tools, agent_name, agent));
                 wiring.by_task.insert(name.clone(), indexes);
             }
         }
@@ -82,7 +83,7 @@ impl Wiring {
 
     /// The first source of the server called `name`.
     pub fn of_server(&self, name: &str) -> Option<usize> {
-        self.sources.iter().position(|source| source.name == name && source.server().is_some())
+        self.sources.iter().position(|source| source.name == name && source.is_mcp_server())
     }
 
     /// The servers that a task reads its prompt and resources from.
@@ -97,12 +98,11 @@ impl Wiring {
         self.sources.iter().enumerate().filter(is_first).map(|(index, _)| index)
     }
 
-    /// Those of the task's agent, or else of the manager. A task's own tools replace the ones that are in code.
+    /// Those of the task's agent, or else of the manager. A task's own `tools` replace the agent's, and `mcps` stay.
     pub fn of_task(&self, spec: &CrewSpec, task: &str) -> Vec<usize> {
         let agent = spec.tasks.get(task).and_then(|task| spec.agent_of(task)).or(spec.manager()).unwrap_or_default();
         let own = self.by_task.get(task);
-        let kept =
-            self.of_agent(agent).iter().filter(|index| own.is_none() || self.sources[**index].server().is_some());
+        let kept = self.of_agent(agent).iter().filter(|index| own.is_none() || self.sources[**index].is_mcp_server());
         own.into_iter().flatten().chain(kept).copied().collect()
     }
 }
@@ -111,7 +111,7 @@ impl Source {
     /// The source has no name until [`Self::name_all`] gives it one.
     pub fn new(mut server: ServerSpec, place: &Place) -> Self {
         let mut filters = vec![server.tool_filter.lists.clone()];
-        if let Some(url) = server.endpoint.url.take() {
+        if let Some(url) = server.endpoint.url.take_if(|_| server.endpoint.wraps.is_none()) {
             let (address, tool) = url.split_tool();
             filters.extend(tool.map(only));
             server.endpoint.url = Some(address);
@@ -137,6 +137,19 @@ impl Source {
         match &self.origin {
             Origin::Server(server) => Some(server),
             Origin::Code(_) => None,
+        }
+    }
+
+    /// False for a server that only stands around one of the crew's `tools`.
+    pub fn is_mcp_server(&self) -> bool {
+        self.server().is_some_and(|server| server.endpoint.wraps.is_none())
+    }
+
+    /// What the names of its tools start with. A command and a function are known by their own names.
+    pub fn prefix(&self) -> &str {
+        match self.server().map(|server| &server.endpoint.wraps) {
+            Some(None | Some(Wrapped::OpenApi { .. })) => &self.name,
+            _ => "",
         }
     }
 
@@ -173,6 +186,15 @@ impl Source {
             || self.code().is_some_and(|code| code.needs_approval)
     }
 
+    /// The expressions under which the source itself guards `tool`.
+    pub fn approval_conditions(&self, tool: &str) -> Vec<String> {
+        let names = [tool, &format!("{}_{tool}", self.name)];
+        let rules = self.server().into_iter().flat_map(|server| &server.approval_rules);
+        let own = rules.filter(|rule| names.iter().any(|name| NameLists::matches(&rule.tool, name)));
+        let of_code = self.code().into_iter().flat_map(|code| &code.approval_conditions);
+        own.map(|rule| &rule.when).chain(of_code).cloned().collect()
+    }
+
     /// Whether a call to `tool`, by the source's own name for it, may be sent twice.
     pub fn may_repeat(&self, tool: &str) -> bool {
         let marked =
@@ -188,11 +210,11 @@ impl Source {
 
     /// How messages name it.
     pub fn label(&self) -> String {
-        format!("the {} `{}`", if self.server().is_some() { "MCP server" } else { "toolset" }, self.name)
+        format!("the {} `{}`", if self.is_mcp_server() { "MCP server" } else { "toolset" }, self.name)
     }
 }
 
-fn in_code<'a>(
+fn in_toolbox<'a>(
     tools: &'a [Located<ToolSpec>],
     agent_name: &'a str,
     agent: &'a AgentSpec,
@@ -201,13 +223,26 @@ fn in_code<'a>(
         let is_for = tool.code.value.as_ref().and_then(|code| code.is_for.as_ref());
         is_for.is_none_or(|is_for| is_for(agent_name, agent.role.trim()))
     };
-    tools.iter().filter(is_for_agent).map(|tool| Source {
-        name: tool.code.name.clone(),
-        origin: Origin::Code(tool.clone()),
-        filters: Vec::new(),
-        picks: None,
-        agent: None,
+    tools.iter().filter(is_for_agent).map(move |tool| match &tool.wrapped {
+        Some(server) => {
+            let (name, pick) = split_pick(&tool.code.name);
+            let mut source = Source::new(named(name, server), &server.place).for_agent(agent_name, &agent.role);
+            source.filters.extend(pick.map(only));
+            source
+        }
+        None => Source {
+            name: tool.code.name.clone(),
+            origin: Origin::Code(tool.clone()),
+            filters: Vec::new(),
+            picks: None,
+            agent: None,
+        },
     })
+}
+
+/// A name, and the one tool that a `#` after it picks.
+pub fn split_pick(reference: &str) -> (&str, Option<&str>) {
+    reference.split_once('#').map_or((reference, None), |(name, tool)| (name.trim(), Some(tool)))
 }
 
 fn named(key: &str, server: &ServerSpec) -> ServerSpec {
@@ -223,7 +258,7 @@ fn resolve(spec: &CrewSpec, entry: &Located<McpEntry>) -> Result<Source, Problem
         McpEntry::Inline(server) => return Ok(Source::new((**server).clone(), &entry.place)),
         McpEntry::Named(reference) => reference,
     };
-    let (name, tool) = reference.split_once('#').map_or((reference.as_str(), None), |(name, tool)| (name, Some(tool)));
+    let (name, tool) = split_pick(reference);
     let Some(server) = spec.mcp_servers.get(name.trim()) else {
         let otherwise = "declare it under `mcp_servers` in crew.yaml, or write a URL or a map with `command`";
         let fix = suggest(name, spec.mcp_servers.keys().map(String::as_str), otherwise);

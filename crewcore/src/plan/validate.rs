@@ -1,5 +1,6 @@
 //! The checks that need the whole crew. Files, builders and macros all pass through them.
 
+use super::approval;
 use super::sources::Wiring;
 use super::validate_server::{check_filter, check_server, check_url};
 use super::validate_task::check_task;
@@ -23,7 +24,14 @@ pub fn validate(spec: &CrewSpec, problems: &mut Vec<Problem>) -> Wiring {
         McpEntry::Inline(server) => Some((&**server, &entry.place)),
         McpEntry::Named(_) => None,
     });
-    for (server, place) in named.chain(inline) {
+    // An entry that could not be read has a fault of its own.
+    let declared =
+        spec.tools.values().filter(|tool| tool.0.endpoint.wraps.is_some()).map(|tool| (&tool.0, &tool.place));
+    let toolboxes = spec.agents.values().map(|agent| &agent.tools).chain(spec.tasks.values().map(|task| &task.tools));
+    let given =
+        toolboxes.flatten().filter_map(|tool| tool.wrapped.as_deref()).filter(|server| server.endpoint.wraps.is_some());
+    let given = given.map(|server| (&server.value, &server.place));
+    for (server, place) in named.chain(inline).chain(declared).chain(given) {
         problems.extend(check_server(server, place));
         check_filter(spec, server, place, problems);
     }
@@ -47,6 +55,7 @@ pub fn check_has_tasks(spec: &CrewSpec) -> Option<Problem> {
 
 fn check_agent(agent: &AgentSpec, problems: &mut Vec<Problem>) {
     problems.extend(agent.llm.iter().flat_map(check_llm));
+    problems.extend(agent.approval_rules.iter().filter_map(approval::check));
     if let Some(format) = &agent.date_format
         && let Err(error) = jiff::fmt::strtime::format(agent.date_format(), &jiff::ZonedDateTime::default())
     {

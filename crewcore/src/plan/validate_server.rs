@@ -1,5 +1,6 @@
 //! The checks of one server's settings.
 
+use super::{approval, validate_wrapped};
 use crate::base::problem::{Place, Problem};
 use crate::base::text::{excerpt, quoted, suggest};
 use crate::spec::{
@@ -8,6 +9,11 @@ use crate::spec::{
 
 /// What is wrong with one server's own settings.
 pub fn check_server(server: &ServerSpec, place: &Place) -> Vec<Problem> {
+    let mut problems: Vec<_> = server.approval_rules.iter().filter_map(approval::check).collect();
+    if let Some(wrapped) = &server.endpoint.wraps {
+        problems.extend(validate_wrapped::check(wrapped, &server.endpoint, place));
+        return problems;
+    }
     let terms = &server.endpoint.terms;
     let version = terms.protocol_version.as_deref().filter(|version| !PROTOCOL_VERSIONS.contains(version));
     let version = version.map(|version| {
@@ -16,7 +22,8 @@ pub fn check_server(server: &ServerSpec, place: &Place) -> Vec<Problem> {
     });
     let oauth = terms.oauth.as_ref().and_then(|oauth| oauth_fault(server, oauth));
     let oauth = oauth.map(|(fault, fix)| place.error(fault, fix));
-    [check_address(server, place), version, oauth].into_iter().flatten().collect()
+    problems.extend([check_address(server, place), version, oauth].into_iter().flatten());
+    problems
 }
 
 fn oauth_fault(server: &ServerSpec, oauth: &OAuthSpec) -> Option<(&'static str, &'static str)> {

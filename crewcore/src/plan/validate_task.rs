@@ -1,9 +1,12 @@
 //! The checks of one task's settings.
 
+use lazy_regex::regex_is_match;
+
+use super::validate_wrapped::check_program;
 use super::{condition, earlier_names, list_source_of, output_path};
 use crate::base::problem::{Located, Problem, with_flag_fix};
-use crate::base::text::{quoted, suggest};
-use crate::spec::{CrewSpec, TaskSpec};
+use crate::base::text::{excerpt, quoted, suggest};
+use crate::spec::{CrewSpec, Guardrail, TaskSpec};
 
 pub(super) fn check_task(
     spec: &CrewSpec,
@@ -46,10 +49,34 @@ pub(super) fn check_task(
         });
     }
     check_flow(spec, index, name, task, problems);
+    problems.extend(task.guardrails.iter().filter_map(check_guardrail));
+    if task.description.trim().is_empty() && task.prompt.is_none() {
+        let fault = format!("the `description` of the task `{name}` is empty, so its agent is not told what to do");
+        problems.push(task.place.warning(fault, "say what to do"));
+    }
     if let Some(output) = task.output_json.as_ref().filter(|_| task.markdown) {
         problems.push(output.place.warning("`markdown` has no effect on an answer that is JSON", "remove `markdown`"));
     }
     problems.extend(task.output_file.iter().filter_map(|path| output_path::checked(path, path).err()));
+}
+
+fn check_guardrail(Located { value: guardrail, place }: &Located<Guardrail>) -> Option<Problem> {
+    if let Some(command) = guardrail.command() {
+        return check_program(&command.endpoint, place);
+    }
+    let words: Vec<_> = guardrail.name.split_whitespace().collect();
+    let is_a_script = |word: &str| regex_is_match!(r"^(\.{0,2}|~)/[^/]|\.(sh|py|js|mjs|ts|rb|pl|ps1|bat|exe)$", word);
+    let is_a_launcher = |word: &str| regex_is_match!(r"^(sh|bash|python[0-9.]*|node|npx|uv|uvx|ruby|perl)$", word);
+    let reads_as_a_command = words.first().is_some_and(|first| is_a_script(first) || is_a_launcher(first));
+    (reads_as_a_command && guardrail.value.is_none()).then(|| {
+        place.warning(
+            format!(
+                "the guardrail `{}` is not run: a model judges the answer by it, as words",
+                excerpt(&guardrail.name, 80)
+            ),
+            format!("to run it, write `guardrail: {{ command: [{}] }}`", excerpt(&words.join(", "), 80)),
+        )
+    })
 }
 
 fn check_flow(spec: &CrewSpec, index: usize, name: &str, task: &TaskSpec, problems: &mut Vec<Problem>) {
@@ -66,6 +93,10 @@ fn check_flow(spec: &CrewSpec, index: usize, name: &str, task: &TaskSpec, proble
         problems.push(expression.place.error(format!("the condition of `{name}` {fault}"), fix));
     }
     if let Some(review) = task.review.as_ref().filter(|review| !spec.agents.contains_key(&review.agent)) {
+        if review.agent.is_empty() {
+            return problems
+                .push(review.place.error(format!("the review of `{name}` names no agent"), "name its reviewer"));
+        }
         let fault = format!("the review of `{name}` names the agent `{}`, which does not exist", review.agent);
         problems.push(review.place.error(fault, suggest(&review.agent, spec.workers(), "declare that agent")));
     }

@@ -145,6 +145,13 @@ pub fn call_refused(reason: &str) -> String {
     format!("The call was refused, and the tool was not run: {reason}")
 }
 
+pub fn call_denied(reason: &str) -> String {
+    format!(
+        "{}\nA person decided that. Do not send the call again. If you cannot do without it, say so as your answer.",
+        call_refused(reason)
+    )
+}
+
 pub fn result_withheld(reason: &str) -> String {
     format!("The tool ran, but its result was withheld: {reason}")
 }

@@ -11,7 +11,7 @@ use super::join_in_order;
 use super::repeats::Exchange;
 use crate::base::json;
 use crate::base::text::{excerpt, head, nearest};
-use crate::plan::OfferedTool;
+use crate::plan::{OfferedTool, approval};
 use crate::prompts;
 use crate::spec::NameLists;
 use crate::step::requests::{CallTool, ToolOutcome};
@@ -35,11 +35,25 @@ enum Clearance {
     Edited,
 }
 
+/// Why a call may not run, as the model is told.
+#[derive(PartialEq)]
+enum Refusal {
+    /// A person said no.
+    Denied(String),
+    Other(String),
+}
+
+impl From<String> for Refusal {
+    fn from(text: String) -> Self {
+        Self::Other(text)
+    }
+}
+
 /// What one call came to.
 struct Done {
     result: ToolResult,
     was_sent: bool,
-    /// The names of the tools that succeeded for it.
+    /// The names of the tools that succeeded for it, or that a person denied.
     used_tools: Vec<String>,
     /// The result's text before and after the crew's hooks.
     hooked: Option<(String, String)>,
@@ -108,7 +122,7 @@ impl<B: Backend> Conversation<'_, B> {
         let tool = self.offer.find(&asked.name);
         let is_delegation = self.job.is_delegation(asked);
         let mut call = asked.clone();
-        let mut clearance = flaw.map_or(Ok(Clearance::Unguarded), Err);
+        let mut clearance = flaw.map_or(Ok(Clearance::Unguarded), |flaw| Err(flaw.into()));
         if clearance.is_ok() && (tool.is_some() || is_delegation) {
             clearance = self.clear(&path, tool, &mut call).await;
         }
@@ -125,7 +139,9 @@ impl<B: Backend> Conversation<'_, B> {
         });
 
         let (ToolOutcome { mut result, elapsed }, mut used_tools) = match (&clearance, tool) {
-            (Err(refusal), _) => (ToolResult::error(refusal).into(), Vec::new()),
+            (Err(Refusal::Denied(refusal) | Refusal::Other(refusal)), _) => {
+                (ToolResult::error(refusal).into(), Vec::new())
+            }
             (Ok(clearance), Some(tool)) => (self.call_offered(&path, tool, &call, *clearance).await, Vec::new()),
             (Ok(_), None) if is_delegation => self.call_coworker(&path, &call).await?,
             (Ok(_), None) => (self.call_own(&call).into(), Vec::new()),
@@ -138,7 +154,10 @@ impl<B: Backend> Conversation<'_, B> {
             }
             hooked = Some((before, result.text().to_owned()));
         }
-        if let Some(tool) = tool.filter(|_| !result.is_error()) {
+        let was_denied = || matches!(clearance, Err(Refusal::Denied(_))) || steps.was_denied_late(&path);
+        if let Some(tool) =
+            tool.filter(|_| !result.is_error() || (self.edition.has(Rule::AcceptDenials) && was_denied()))
+        {
             used_tools.extend(tool.names().map(str::to_owned));
         }
 
@@ -171,7 +190,7 @@ impl<B: Backend> Conversation<'_, B> {
         path: &StepPath,
         tool: Option<&OfferedTool>,
         call: &mut ToolCall,
-    ) -> Result<Clearance, String> {
+    ) -> Result<Clearance, Refusal> {
         let steps = self.job.steps;
         if let Some(schema) = tool.map(|tool| tool.definition.parameters()) {
             drop_unwanted_nulls(&mut call.arguments, schema);
@@ -196,20 +215,24 @@ impl<B: Backend> Conversation<'_, B> {
                 call.arguments = arguments.into();
                 Ok(Clearance::Edited)
             }
-            Approval::Deny(reason) => Err(prompts::call_refused(&reason)),
+            Approval::Deny(reason) => Err(Refusal::Denied(prompts::call_denied(&reason))),
             Approval::Unanswered => {
                 self.job
                     .warn(format!("`{}` was not run, because it needs approval and there is nobody to ask", call.name));
-                Err(prompts::NEEDS_APPROVAL.to_owned())
+                Err(prompts::NEEDS_APPROVAL.to_owned().into())
             }
         }
     }
 
     fn needs_approval(&self, tool: Option<&OfferedTool>, call: &ToolCall) -> bool {
         let guards = self.job.guards();
-        let is_named = |name| NameLists::any_matches(guards.names, name);
+        let parameters = tool.map_or(&Value::Null, |tool| tool.definition.parameters());
+        let is_named = |name: &str| {
+            NameLists::any_matches(guards.names, name)
+                || guards.conditions(name).any(|when| approval::is_needed(when, &call.arguments, parameters))
+        };
         match tool {
-            Some(tool) => tool.needs_approval || tool.names().any(is_named),
+            Some(tool) => tool.needs_approval_for(&call.arguments) || tool.names().any(is_named),
             None => {
                 is_named(&call.name)
                     || (self.edition.has(Rule::GuardTypos) && guards.probably_mean(&call.name, &self.offer))

@@ -11,7 +11,7 @@ use crate::base::embedded_json::json_in;
 use crate::base::json::{MAX_DEPTH, is_too_deep};
 use crate::base::text::{excerpt, quoted};
 use crate::plan::OfferedTool;
-use crate::spec::{NameLists, TaskSpec};
+use crate::spec::{NameLists, OnReject, TaskSpec};
 use crate::step::authored_prompt::{Authored, label};
 use crate::step::requests::RunGuardrail;
 use crate::step::{Backend, Segment, Step, StepPath};
@@ -21,6 +21,7 @@ use crate::values::failure::{Failure, inapplicable};
 use crate::values::output::TaskOutput;
 use crate::values::question::Review;
 use crate::values::scope::Scope;
+use crate::values::verdict::Verdict;
 use crate::{lock, prompts};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -131,7 +132,7 @@ impl<'a, B: Backend> Checks<'a, B> {
         if !wanted.is_empty() && !conversation.used_tools.iter().any(|name| NameLists::any_matches(wanted, name)) {
             return Err(Stop::Objection(Check::ToolUse, prompts::no_tool_used(wanted)));
         }
-        let output =
+        let mut output =
             self.typed(answer, conversation.edition).map_err(|reason| Stop::Objection(Check::Schema, reason))?;
         if spec.cite_sources {
             let objections = lock(&self.job.run.ledger).objections(&output, &spec.description);
@@ -141,8 +142,13 @@ impl<'a, B: Backend> Checks<'a, B> {
             }
         }
         for index in 0..spec.guardrails.len() {
-            let verdict = self.guardrail(path.child(Segment::Guardrail(index)), index, &output).await?;
-            verdict.map_err(|reason| Stop::Objection(Check::Guardrail(index), reason))?;
+            let objection = |reason| Stop::Objection(Check::Guardrail(index), reason);
+            match self.guardrail(path.child(Segment::Guardrail(index)), index, &output).await? {
+                Verdict::Passed(None) => {}
+                Verdict::Passed(Some(other)) => output = self.typed(&other, conversation.edition).map_err(objection)?,
+                Verdict::Objected(reason) => return Err(objection(reason)),
+                Verdict::Broken(reason) => return Err(inapplicable(&self.assignment.name, "guardrail", reason).into()),
+            }
         }
         self.review(path.named("review"), &output.raw).await?;
         if !spec.human_input {
@@ -171,7 +177,7 @@ impl<'a, B: Backend> Checks<'a, B> {
         Ok(TaskOutput { raw: raw.to_owned(), json: Some(json), ..output })
     }
 
-    async fn guardrail(&self, path: StepPath, index: usize, draft: &TaskOutput) -> Result<Result<(), String>, Failure> {
+    async fn guardrail(&self, path: StepPath, index: usize, draft: &TaskOutput) -> Result<Verdict, Failure> {
         let job = self.job;
         let guardrail = &self.spec.guardrails[index].value;
         if guardrail.value.is_some() {
@@ -193,11 +199,13 @@ impl<'a, B: Backend> Checks<'a, B> {
             )
             .await;
         let said = Box::pin(conversation.answer(&judge.path)).await?;
-        let verdict = verdicts::read(&said, conversation.edition);
-        Ok(verdict.map_err(|reason| format!("it must keep the rule \"{}\". {reason}", guardrail.name)))
+        Ok(match verdicts::read(&said, conversation.edition) {
+            Ok(()) => Verdict::Passed(None),
+            Err(reason) => Verdict::Objected(format!("it must keep the rule \"{}\". {reason}", guardrail.name)),
+        })
     }
 
-    /// After the last round the answer stands as it is, with a warning.
+    /// After the last round `on_reject` decides.
     async fn review(&self, path: StepPath, answer: &str) -> Result<(), Stop> {
         let Some((reviewer, review)) = self.assignment.task.reviewer.zip(self.spec.review.as_ref()) else {
             return Ok(());
@@ -213,9 +221,18 @@ impl<'a, B: Backend> Checks<'a, B> {
         let role = job.scope.role;
         let rounds = review.max_rounds();
         let feedback = excerpt(&feedback, 500);
-        job.warn(format!(
+        let reason = format!(
             "{role} had not approved the answer when its `max_rounds` of {rounds} ran out, and last said: {feedback}"
-        ));
+        );
+        if review.on_reject == OnReject::Fail {
+            return Err(Failure::Rejected {
+                task: self.assignment.name.clone(),
+                check: Check::Review.setting(),
+                reason,
+            }
+            .into());
+        }
+        job.warn(reason);
         Ok(())
     }
 

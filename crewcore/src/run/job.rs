@@ -129,7 +129,7 @@ impl<'a, B: Backend> Job<'a, B> {
     }
 
     pub fn guards(&self) -> AgentGuards<'_> {
-        AgentGuards { agent: &self.agent.name, names: &self.agent.spec.require_approval }
+        AgentGuards::of(&self.agent.name, &self.agent.spec)
     }
 
     pub fn refusal_of(&self, what: &str, reason: String) -> Failure {

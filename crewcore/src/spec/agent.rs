@@ -3,7 +3,7 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{LlmSpec, McpEntry, ToolSpec};
+use super::{ApprovalEntry, ApprovalRule, LlmSpec, McpEntry, ToolSpec};
 use crate::base::problem::Located;
 use crate::values::seconds::Seconds;
 
@@ -53,7 +53,11 @@ pub struct AgentSpec {
     /// Answer a repeated tool call from the first one's result. Default: the crew's setting, else false.
     pub cache: Option<bool>,
     /// Names or globs of tools that must not run without a person's approval.
+    #[schemars(with = "Vec<ApprovalEntry>", extend("type" = ["array", "string", "boolean", "object"]))]
     pub require_approval: Vec<String>,
+    /// The entries of `require_approval` that have a `when`.
+    #[schemars(skip)]
+    pub approval_rules: Vec<Located<ApprovalRule>>,
 }
 
 impl AgentSpec {

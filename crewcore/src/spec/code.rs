@@ -35,6 +35,8 @@ pub struct ToolCode {
     pub needs: Vec<StateKey>,
     pub is_for: Option<Arc<AgentFn>>,
     pub needs_approval: bool,
+    /// Expressions over a call's arguments, any of which makes it wait for a person.
+    pub approval_conditions: Vec<String>,
     /// Names or globs of its tools.
     pub safe_to_repeat: Vec<String>,
 }
@@ -47,6 +49,7 @@ impl ToolCode {
             needs: Vec::new(),
             is_for: None,
             needs_approval: false,
+            approval_conditions: Vec::new(),
             safe_to_repeat: Vec::new(),
         }
     }

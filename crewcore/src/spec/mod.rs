@@ -5,6 +5,7 @@
 mod agent;
 mod checks;
 mod code;
+mod crewai_tools;
 mod limits;
 mod llm;
 mod material;
@@ -14,6 +15,7 @@ mod task;
 mod team;
 mod terms;
 mod tool;
+mod wrapped;
 
 use std::num::NonZeroU32;
 
@@ -23,8 +25,12 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 pub use agent::AgentSpec;
-pub use checks::{Condition, ConditionFn, Guardrail, GuardrailFn, ReviewSpec};
+pub use checks::{
+    ApprovalEntry, ApprovalRule, CommandCheck, Condition, ConditionFn, Guardrail, GuardrailCode, GuardrailFn, OnReject,
+    ReviewSpec,
+};
 pub use code::{AgentFn, Code, FilterFn, ToolCode, TypeCheck};
+pub use crewai_tools::{DirectoryReadSpec, FileReadSpec, FileWriterSpec, ScrapeSpec, SearchType, SerperSpec};
 pub use limits::Limits;
 pub use llm::{Api, LlmSpec, NameOrModel, Price};
 pub use material::{Material, PromptSpec, ResourceSpec};
@@ -34,8 +40,10 @@ pub use task::{FocusSpec, OutputSchema, OutputSpec, TaskSpec};
 pub use team::{MANAGER, PLANNER};
 pub use terms::{Grant, OAuthSpec, PROTOCOL_VERSIONS, SIGNING_ALGORITHMS, Terms};
 pub use tool::{Builtin, FetchSpec, FilesSpec, ToolSpec};
+pub use wrapped::{Wrapped, WrappedSpec};
 
 use crate::base::problem::{Located, Place, Problem};
+use crate::values::reading::Reading;
 
 /// A crew: its agents, its tasks and what they share.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
@@ -67,6 +75,8 @@ pub struct CrewSpec {
     pub inputs: Map<String, Value>,
     /// MCP servers that agents refer to by name.
     pub mcp_servers: IndexMap<String, Located<ServerSpec>>,
+    /// Commands, Python files and OpenAPI documents that agents and tasks take by name, in their `tools`.
+    pub tools: IndexMap<String, Located<WrappedSpec>>,
     /// Files in which editors keep MCP servers, such as `.mcp.json`. Their servers join `mcp_servers`.
     #[schemars(extend("type" = ["array", "string"]))]
     pub mcp_config: Vec<Located<String>>,
@@ -92,6 +102,8 @@ pub struct CrewSpec {
     /// Whether the files are a CrewAI project's, some of whose names stand for Python.
     #[serde(skip)]
     pub is_from_crewai: bool,
+    #[serde(skip)]
+    pub reading: Reading,
     #[serde(skip)]
     pub place: Place,
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use wildmatch::WildMatch;
 
 use super::setting::or_string;
-use super::{Address, Code, FilterFn, Secret, Terms};
+use super::{Address, ApprovalEntry, ApprovalRule, Code, FilterFn, Secret, Terms, Wrapped};
 use crate::base::problem::Located;
 use crate::base::secret_guess::is_secret_flag;
 use crate::base::text::{counted, quoted};
@@ -78,8 +78,11 @@ pub struct ServerSpec {
     /// The most characters of a result that the model gets at once. Default: 50,000.
     pub max_result_chars: Option<NonZeroU32>,
     /// Names or globs of tools that must not run without a person's approval.
-    #[schemars(extend("type" = ["array", "string", "boolean"]))]
+    #[schemars(with = "Vec<ApprovalEntry>", extend("type" = ["array", "string", "boolean", "object"]))]
     pub require_approval: Vec<String>,
+    /// The entries of `require_approval` that have a `when`.
+    #[schemars(skip)]
+    pub approval_rules: Vec<Located<ApprovalRule>>,
     /// Names or globs of tools that may be sent again when a crash left their outcome unknown.
     #[schemars(extend("type" = ["array", "string", "boolean"]))]
     pub safe_to_repeat: Vec<String>,
@@ -162,13 +165,20 @@ pub struct Endpoint {
     /// Tools to serve from within this process.
     #[schemars(skip)]
     pub in_process: Option<Code<dyn Toolset>>,
+    /// Set if it is no MCP server, but one of the crew's `tools`.
+    #[schemars(skip)]
+    pub wraps: Option<Wrapped>,
 }
 
 /// As it was written, with whatever looks like a secret masked.
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(url) = &self.url {
-            return url.fmt(f);
+        match (&self.wraps, &self.url) {
+            (Some(Wrapped::Python { file, function: Some(function) }), _) => return write!(f, "{file}:{function}"),
+            (Some(Wrapped::Python { file, function: None }), _) => return f.write_str(file),
+            (Some(Wrapped::OpenApi { document }), _) => return document.fmt(f),
+            (_, Some(url)) => return url.fmt(f),
+            _ => {}
         }
         f.write_str(self.command.as_deref().unwrap_or("(in this process)"))?;
         let mut follows_secret_flag = false;

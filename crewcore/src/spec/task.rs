@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::checks::GuardrailKeys;
 use super::setting::or_string;
 use super::{Condition, Guardrail, Material, PromptSpec, ResourceSpec, ReviewSpec, ToolSpec, TypeCheck};
 use crate::base::problem::Located;
@@ -38,7 +39,7 @@ pub struct TaskSpec {
     /// Skip it unless this holds: a Jinja expression over `inputs`, `tasks` and `previous`, or a registered function.
     pub condition: Option<Located<Condition>>,
     /// What the answer must satisfy: rules in plain language, or registered functions.
-    #[schemars(extend("type" = ["array", "string"]))]
+    #[schemars(with = "Vec<GuardrailKeys>", extend("type" = ["array", "string", "object"]))]
     pub guardrails: Vec<Located<Guardrail>>,
     /// How often each check may send the answer back. Default: 3.
     pub guardrail_max_retries: Option<u32>,

@@ -12,6 +12,7 @@ use crate::values::model::{ModelError, ModelReply, ModelRequest, ToolCall};
 use crate::values::output::TaskOutput;
 use crate::values::scope::TaskBrief;
 use crate::values::tools::ToolResult;
+use crate::values::verdict::Verdict;
 
 /// Nothing here knows of storing or resuming.
 #[allow(async_fn_in_trait)]
@@ -36,11 +37,11 @@ pub trait Live {
     /// Lets the crew's hooks see and change what `hook` holds. An error is their reason for refusing.
     async fn run_hook(&self, step: Step<'_>, hook: Hook<'_>) -> Result<(), String>;
 
-    /// Runs the function that is the task's guardrail at `index`. An error is its feedback.
-    fn run_guardrail(&self, task: &str, index: usize, draft: &TaskOutput) -> Result<(), String>;
+    /// Runs the function or the command that is the task's guardrail at `index`.
+    async fn run_guardrail(&self, step: Step<'_>, index: usize, draft: &TaskOutput) -> Verdict;
 
     /// Runs the function that is the task's condition.
-    fn run_condition(&self, task: &str, context: &ConditionContext<'_>) -> Result<bool, String>;
+    async fn run_condition(&self, step: Step<'_>, context: &ConditionContext<'_>) -> Result<bool, String>;
 
     /// Replaces a file, all at once.
     async fn write_output(&self, request: &WriteOutput<'_>) -> Result<(), String>;

@@ -26,6 +26,8 @@ use crate::{lock, prompts};
 /// No live list has this revision, so the first turn that is not read back gets a fresh one.
 const STORED_REVISION: u64 = u64::MAX;
 
+const LATE_APPROVAL: &str = "late approval";
+
 /// The loop's only way to the world. Several of these, each with its own report, may share one back end.
 pub struct Steps<'a, B> {
     backend: &'a B,
@@ -210,7 +212,7 @@ impl<B: Backend> Steps<'_, B> {
             if let Some(outcome) = self.carry_out(step, &call).await {
                 return outcome;
             }
-            let path = step.path.named("late approval");
+            let path = step.path.named(LATE_APPROVAL);
             let asked = ToolCall::new(&*call.name, call.arguments.clone().into_owned());
             let refusal = match self.approval(Step { path: &path, ..step }, &asked, parameters).await {
                 Approval::Approve => None,
@@ -218,7 +220,7 @@ impl<B: Backend> Steps<'_, B> {
                     call.unedited = Some(std::mem::replace(&mut call.arguments, Cow::Owned(arguments.into())));
                     None
                 }
-                Approval::Deny(reason) => Some(prompts::call_refused(&reason)),
+                Approval::Deny(reason) => Some(prompts::call_denied(&reason)),
                 Approval::Unanswered => Some(prompts::NEEDS_APPROVAL.to_owned()),
             };
             if let Some(refusal) = refusal {
@@ -240,6 +242,12 @@ impl<B: Backend> Steps<'_, B> {
             return None;
         }
         Some(self.approval(step, call, parameters).await)
+    }
+
+    /// Whether a person denied the call at this path when a guard that was new to the run asked them.
+    pub fn was_denied_late(&self, call: &StepPath) -> bool {
+        let answer = self.backend.read(&call.named(LATE_APPROVAL));
+        answer.is_some_and(|record| matches!(serde_json::from_value(record.outcome), Ok(Approval::Deny(_))))
     }
 
     async fn approval(&self, step: Step<'_>, call: &ToolCall, parameters: &Value) -> Approval {

@@ -31,6 +31,8 @@ pub(crate) enum Rule {
     GuardTypos,
     /// Arguments and typed answers that nest too deeply to be stored are refused.
     LimitNesting,
+    /// A call that a person denied meets `require_tool_use`, so that the agent may end by saying so.
+    AcceptDenials,
 }
 
 impl Edition {
@@ -44,7 +46,8 @@ impl Edition {
             | Rule::StripMarkup
             | Rule::DoubtVerdicts
             | Rule::GuardTypos
-            | Rule::LimitNesting => 1,
+            | Rule::LimitNesting
+            | Rule::AcceptDenials => 1,
         };
         self >= Self(since)
     }

@@ -85,7 +85,8 @@ pub enum Failure {
     },
     /// An answer did not pass a check, however often it was sent back. It is in the output's unfinished tasks.
     #[error(
-        "task `{task}`: the answer did not pass its `{check}`: {reason}; reword the task, or raise `guardrail_max_retries`"
+        "task `{task}`: the answer did not pass its `{check}`: {reason}; reword the task, or raise `{}`",
+        if check == "review" { "max_rounds" } else { "guardrail_max_retries" }
     )]
     #[non_exhaustive]
     Rejected {

@@ -11,6 +11,8 @@ pub trait Host: Send + Sync {
 
     fn log(&self, server: &str, level: &str, message: &str);
 
+    fn warn(&self, message: &str);
+
     async fn elicit(&self, request: Elicitation) -> ElicitationReply;
 
     /// One request to the calling agent's model. Returns the model's name beside its reply.

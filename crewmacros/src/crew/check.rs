@@ -8,6 +8,7 @@ use crewcore::base::text::{quoted, suggest};
 use crewcore::load::{self, Part};
 use crewcore::plan::{check_has_tasks, validate};
 use crewcore::spec::{AgentSpec, CrewSpec, McpEntry, Process, TaskSpec};
+use crewcore::values::reading::Reading;
 use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{Error, Result};
@@ -29,7 +30,8 @@ struct Checker<'a> {
 /// What the YAML alone declares, if nothing is wrong with the crew as a whole.
 pub(super) fn check(files: &Files, settings: &Settings, members: &[Member]) -> Result<CrewSpec> {
     let mut checker = Checker { files, spec: CrewSpec::default(), problems: Vec::new(), spans: Vec::new() };
-    let (declared, problems) = load::parse(&files.sources).map_err(|error| checker.errors(error.problems()))?;
+    let (declared, problems) =
+        load::parse(&files.sources, Reading::Parsed).map_err(|error| checker.errors(error.problems()))?;
     checker.spec = declared.clone();
     checker.problems = problems;
     if settings.get("process").is_some_and(|process| !quote::quote!(#process).to_string().ends_with("Sequential")) {

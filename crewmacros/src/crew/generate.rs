@@ -106,6 +106,9 @@ fn call(key: &Ident, value: &Expr) -> Result<TokenStream> {
         "tools" => each("tool"),
         "mcp_config" => each("mcp_config"),
         "resources" => items(value).into_iter().map(|pair| with_arguments("resource", pair)).collect::<Result<_>>()?,
+        "require_approval_when" => {
+            items(value).into_iter().map(|pair| with_arguments("require_approval_when", pair)).collect::<Result<_>>()?
+        }
         "prompt" => with_arguments("prompt", value)?,
         "focus" if matches!(value, Expr::Tuple(_)) => with_arguments("focus", value)?,
         "focus" => quote!(.#key(#value, 2000)),

@@ -21,13 +21,13 @@ const MARKERS: &[(Kind, &str, &str, &[&str])] = &[
     (Kind::Agent, "agent", "(&self, agent: Agent) -> Agent", &[
         "role", "goal", "backstory", "llm", "mcps", "mcp_tools", "tools", "max_iter", "max_execution_time",
         "max_tokens", "inject_date", "date_format", "cache", "tool_search", "allow_delegation", "require_approval",
-        "max_rpm", "respect_context_window", "parallel_tool_calls", "use_system_prompt",
+        "max_rpm", "respect_context_window", "parallel_tool_calls", "use_system_prompt", "require_approval_when",
     ]),
     (Kind::Task, "task", "(&self, task: Task) -> Task", &[
         "description", "expected_output", "agent", "context", "tools", "output", "markdown", "output_file",
         "create_directory", "resources", "prompt", "async_execution", "for_each", "condition", "condition_fn",
         "guardrail", "guardrail_fn", "guardrail_max_retries", "require_tool_use", "review", "human_input",
-        "cite_sources", "focus", "output_json",
+        "cite_sources", "focus", "output_json", "guardrail_command", "on_reject",
     ]),
     (Kind::McpServers, "mcp_servers", "(&self) -> Vec<McpServer>", &[]),
     (Kind::BeforeKickoff, "before_kickoff", "(&self, inputs: &mut Inputs)", &[]),

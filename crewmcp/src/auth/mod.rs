@@ -51,7 +51,7 @@ pub(crate) struct Auth {
 }
 
 /// Signs in to `server` afresh, and keeps the tokens for later runs.
-pub async fn sign_in(server: &Server, report: &Report, browser: &Browser) -> Result<(), String> {
+pub async fn sign_in(server: &Server, report: &Arc<Report>, browser: &Browser) -> Result<(), String> {
     let hub = Hub::new(Clients::default(), None);
     let connection = Connection::new(server, &hub);
     let auth = connection.auth.as_ref().filter(|auth| auth.is_a_persons()).ok_or(NO_SIGN_IN)?;

@@ -39,9 +39,17 @@ pub(super) fn spawn(target: &Process) -> Result<Box<dyn ChildWrapper>, String> {
     #[cfg(windows)]
     wrapped.wrap(process_wrap::tokio::KillOnDrop).wrap(process_wrap::tokio::JobObject);
     wrapped.spawn().map_err(|error| {
-        let fix = too_many_files(&error).unwrap_or("run it by hand");
+        let fix = too_many_files(&error).or(bad_first_line(&error)).unwrap_or("run it by hand");
         format!("`{command}` cannot be started: {error}; {fix}")
     })
+}
+
+/// The program has been found by then, so what is missing is its interpreter.
+fn bad_first_line(error: &std::io::Error) -> Option<&'static str> {
+    const NOT_EXECUTABLE_FORMAT: i32 = 8;
+    let is_the_cause =
+        error.kind() == std::io::ErrorKind::NotFound || error.raw_os_error() == Some(NOT_EXECUTABLE_FORMAT);
+    (cfg!(unix) && is_the_cause).then_some("start a script with a line such as #!/bin/sh, and save it without CRLF")
 }
 
 fn is_basic(name: &OsStr) -> bool {
@@ -56,7 +64,9 @@ fn not_found(Process { command, cwd, .. }: &Process) -> String {
                 "`{command}` is not a program; name its interpreter in `command`, or make it executable and write its path"
             )
         }
-        Some((program, _)) => format!("the command `{program} …` was not found; put its arguments in `args`"),
+        Some((program, _)) => format!(
+            "the command `{program} …` was not found; give each argument apart from the program, under `args` for an MCP server"
+        ),
         None => format!("the command `{command}` was not found; install it, or write its full path"),
     }
 }

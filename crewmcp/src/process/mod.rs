@@ -2,6 +2,7 @@
 
 mod command;
 mod stderr;
+mod to_end;
 
 use std::process::ExitStatus;
 use std::sync::{Arc, Mutex};
@@ -14,6 +15,7 @@ use process_wrap::tokio::ChildWrapper;
 use tokio::process::{ChildStdin, ChildStdout};
 
 use stderr::Stderr;
+pub use to_end::{Finished, run_to_end};
 
 /// How long a server has to exit once its input ends, and again once it is told to.
 const GRACE: Duration = Duration::from_secs(1);
@@ -112,6 +114,10 @@ impl Watch {
         while self.is_running() {
             tokio::time::sleep(interval).await;
         }
+    }
+
+    fn status(&self) -> Option<ExitStatus> {
+        lock(&self.0).status
     }
 
     pub fn kill_for(&self, offence: String) {

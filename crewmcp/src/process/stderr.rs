@@ -44,11 +44,16 @@ impl Stderr {
         let _ = tokio::time::timeout(limit, self.ended.cancelled()).await;
     }
 
-    pub fn tail(&self) -> String {
+    pub fn last_lines(&self) -> Vec<String> {
         let text = self.secrets.scrub(&String::from_utf8_lossy(&lock(&self.kept))).into_owned();
         let start = text.char_indices().nth_back(SHOWN_CHARS).map_or(0, |(at, _)| at);
-        let lines: Vec<_> = text[start..].lines().filter(|line| !line.trim().is_empty()).collect();
-        match &lines[lines.len().saturating_sub(SHOWN_LINES)..] {
+        let mut lines: Vec<_> =
+            text[start..].lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect();
+        lines.split_off(lines.len().saturating_sub(SHOWN_LINES))
+    }
+
+    pub fn tail(&self) -> String {
+        match self.last_lines().as_slice() {
             [] => String::new(),
             last => format!("\n  its standard error ends:\n  | {}", last.join("\n  | ")),
         }

@@ -90,11 +90,21 @@ impl Fetch {
             lock(&self.recent).iter().find(|page| arguments.start_index > 0 && page.asked_for == asked_for).cloned();
         let page = match kept {
             Some(page) => page,
-            None => (tokio::time::timeout(self.timeout, self.load(asked_for)).await)
-                .map_err(|_| format!("The page was not read within {:?}.", self.timeout))??,
+            None => self.load_in_time(asked_for).await?,
         };
         let part = paging::part(&page.text, arguments.start_index, arguments.max_length)?;
         Ok(format!("Contents of {}:\n{part}", page.found_at))
+    }
+
+    /// Where the page was found, and all its text.
+    pub(crate) async fn whole_page(&self, url: &str) -> Result<(Url, String), String> {
+        let page = self.load_in_time((download::web_url(url)?, false)).await?;
+        Ok((page.found_at.clone(), page.text.clone()))
+    }
+
+    async fn load_in_time(&self, asked_for: (Url, bool)) -> Result<Arc<Page>, String> {
+        let loaded = tokio::time::timeout(self.timeout, self.load(asked_for)).await;
+        loaded.map_err(|_| format!("The page was not read within {:?}.", self.timeout))?
     }
 
     async fn load(&self, (url, raw): (Url, bool)) -> Result<Arc<Page>, String> {

@@ -9,21 +9,20 @@ use cap_std::fs::{Dir, OpenOptions};
 use crewcore::base::text::{excerpt, nearest};
 
 const MAX_FILE_BYTES: u64 = 64 * 1024 * 1024;
-pub(super) const MAX_WALKED: usize = 50_000;
+pub(crate) const MAX_WALKED: usize = 50_000;
 /// Folders that are large and hold nothing of the user's own. They can still be named.
 const NOT_WALKED: &[&str] = &[".git", ".venv", "__pycache__", "node_modules"];
 
-pub(super) struct Folder {
+pub(crate) struct Folder {
     dir: Dir,
     /// Only for understanding an absolute path that is inside it.
     location: PathBuf,
-    writes: AtomicU64,
 }
 
 impl Folder {
     pub fn open(path: &Path) -> io::Result<Self> {
         let dir = Dir::open_ambient_dir(path, cap_std::ambient_authority())?;
-        Ok(Self { dir, location: path.canonicalize()?, writes: AtomicU64::new(0) })
+        Ok(Self { dir, location: path.canonicalize()? })
     }
 
     pub fn read(&self, path: &str) -> Result<String, String> {
@@ -57,12 +56,17 @@ impl Folder {
         Ok(format!("Wrote {} to {path}.", crewcore::base::text::counted(content.chars().count(), "character")))
     }
 
+    pub fn exists(&self, path: &str) -> bool {
+        self.dir.exists(self.relative(path))
+    }
+
     /// Through a temporary file, so that a failure leaves the old text whole.
     fn replace(&self, target: &Path, content: &str) -> io::Result<()> {
+        // Several tools may write to one folder at once.
+        static WRITES: AtomicU64 = AtomicU64::new(0);
         let parent = target.parent().unwrap_or(target);
         self.dir.create_dir_all(parent)?;
-        let temporary =
-            parent.join(format!(".crew-{}-{}", std::process::id(), self.writes.fetch_add(1, Ordering::Relaxed)));
+        let temporary = parent.join(format!(".crew-{}-{}", std::process::id(), WRITES.fetch_add(1, Ordering::Relaxed)));
         let mut file = self.dir.open_with(&temporary, OpenOptions::new().write(true).create_new(true))?;
         let kept = self.dir.metadata(target).map_or(Ok(()), |old| file.set_permissions(old.permissions()));
         let replaced = kept

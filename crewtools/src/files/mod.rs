@@ -1,6 +1,6 @@
 //! `files`: one folder, and nothing outside it.
 
-mod folder;
+pub(crate) mod folder;
 mod search;
 
 use std::path::Path;

@@ -11,6 +11,7 @@ use crate::values::condition::ConditionContext;
 use crate::values::model::ToolCall;
 use crate::values::output::TaskOutput;
 use crate::values::scope::Scope;
+use crate::values::verdict::Verdict;
 
 #[derive(Serialize, Deserialize)]
 pub struct RunHook<'a> {
@@ -97,12 +98,12 @@ pub struct RunGuardrail<'a> {
 }
 
 impl Request for RunGuardrail<'_> {
-    type Outcome = Result<(), String>;
+    type Outcome = Verdict;
 
     const KIND: Kind = Kind::Code;
 
     async fn perform(&self, live: &impl Live, step: Step<'_>) -> Self::Outcome {
-        live.run_guardrail(step.scope.task, self.index, &self.draft)
+        live.run_guardrail(step, self.index, &self.draft).await
     }
 
     fn summary(&self, _: Scope<'_>) -> String {
@@ -110,7 +111,7 @@ impl Request for RunGuardrail<'_> {
     }
 
     fn has_failed(outcome: &Self::Outcome) -> bool {
-        outcome.is_err()
+        !matches!(outcome, Verdict::Passed(_))
     }
 }
 
@@ -128,7 +129,7 @@ impl Request for RunCondition<'_> {
 
     async fn perform(&self, live: &impl Live, step: Step<'_>) -> Self::Outcome {
         let earlier = self.earlier.iter().map(Cow::as_ref).collect();
-        live.run_condition(step.scope.task, &ConditionContext { inputs: &self.inputs, earlier })
+        live.run_condition(step, &ConditionContext { inputs: &self.inputs, earlier }).await
     }
 
     fn summary(&self, _: Scope<'_>) -> String {

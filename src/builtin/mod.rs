@@ -8,12 +8,16 @@
 //!     .tool(Files::new("notes").write(true));
 //! ```
 
+mod crewai;
+
 use std::num::NonZeroU32;
 use std::path::Path;
 use std::time::Duration;
 
 use crewcore::spec::{Builtin, FetchSpec, FilesSpec};
 use crewcore::values::seconds::Seconds;
+
+pub use crewai::{DirectoryReadTool, FileReadTool, FileWriterTool, ScrapeWebsiteTool, SerperDevTool};
 
 use crate::ToolRef;
 
@@ -73,12 +77,12 @@ impl Files {
 
 impl From<Fetch> for ToolRef {
     fn from(fetch: Fetch) -> Self {
-        Self(Builtin::Fetch(fetch.0).into())
+        Self::of(Builtin::Fetch(fetch.0))
     }
 }
 
 impl From<Files> for ToolRef {
     fn from(files: Files) -> Self {
-        Self(Builtin::Files(files.0).into())
+        Self::of(Builtin::Files(files.0))
     }
 }
