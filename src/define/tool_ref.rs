@@ -10,14 +10,11 @@ use crate::Tool;
 /// Whatever can be given as a tool: a `#[tool]` function, a [`Tool`], a built-in one, a command, a Python file, an
 /// OpenAPI document, or the name of any of these.
 #[derive(Debug, Clone)]
-pub struct ToolRef {
-    pub(super) spec: ToolSpec,
-    pub(super) faults: Faults,
-}
+pub struct ToolRef(pub(super) ToolSpec, pub(super) Faults);
 
 impl ToolRef {
     pub(crate) fn of(spec: impl Into<ToolSpec>) -> Self {
-        Self { spec: spec.into(), faults: Faults::default() }
+        Self(spec.into(), Faults::default())
     }
 
     pub(crate) fn of_toolset(name: impl Into<String>, toolset: impl Toolset + 'static) -> Self {
@@ -26,8 +23,9 @@ impl ToolRef {
 
     #[track_caller]
     pub(crate) fn declare(self, faults: &mut Faults) -> Located<ToolSpec> {
-        faults.0.extend(self.faults.0);
-        Located::here(self.spec)
+        let Self(spec, own_faults) = self;
+        faults.0.extend(own_faults.0);
+        Located::here(spec)
     }
 }
 

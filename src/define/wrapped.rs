@@ -25,7 +25,7 @@ impl Declared {
     }
 
     fn into_ref(self) -> ToolRef {
-        ToolRef { spec: ToolSpec::of_wrapped(self.name, self.spec), faults: self.faults }
+        ToolRef(ToolSpec::of_wrapped(self.name, self.spec), self.faults)
     }
 }
 
