@@ -62,6 +62,10 @@ fn a_set_of_crews_gives_the_same_results_in_process_and_on_temporal() {
             // Only a local pause restarts the servers.
             (output["run_id"], output["warnings"]) =
                 (Value::Null, if pauses { Value::Null } else { output["warnings"].take() });
+            // The two runs are answered at different moments.
+            for decision in output["decisions"].as_array_mut().unwrap() {
+                assert!(decision["time"].take().is_string());
+            }
             let mut kinds: Vec<_> = kinds.into_iter().filter(|kind| kind != "\"text\"").collect();
             kinds.sort();
             (output, questions, kinds, bytes_of_text)
