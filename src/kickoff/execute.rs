@@ -21,15 +21,16 @@ use crate::journal::{NewAttempt, Recorder, StartingPoint};
 use crate::live::{LiveRun, Resources};
 use crate::{Error, Inputs, Labels, Result};
 
-pub(super) async fn run(mut settings: KickoffSettings) -> Result<CrewOutput> {
+/// The settings stay in their box, because each future that takes them by value keeps room for two copies.
+pub(super) async fn run(mut settings: Box<KickoffSettings>) -> Result<CrewOutput> {
     let span = spans::kickoff(settings.crew.name());
     let listeners = settings.listeners.clone();
     let intended_id = settings.origin.run_id().to_owned();
     let outcome = async {
         crate::blocking::needs_tokio()?;
         match settings.remote.take() {
-            Some(remote) => remote(settings).await,
-            None => accompanied(settings).await,
+            Some(remote) => remote(*settings).await,
+            None => accompanied(&mut settings).await,
         }
     };
     let outcome = outcome.instrument(span.clone()).await;
@@ -47,16 +48,15 @@ pub(super) async fn run(mut settings: KickoffSettings) -> Result<CrewOutput> {
     outcome
 }
 
-async fn accompanied(mut settings: KickoffSettings) -> Result<CrewOutput> {
+async fn accompanied(settings: &mut KickoffSettings) -> Result<CrewOutput> {
     let Some(companion) = settings.crew.0.companion.clone() else { return execute(settings).await };
     companion.join(&mut settings.states);
-    let states = settings.states.clone();
-    let outcome = execute(settings).boxed().await;
-    companion.leave(&states).await;
+    let outcome = execute(settings).await;
+    companion.leave(&settings.states).await;
     outcome
 }
 
-async fn execute(mut settings: KickoffSettings) -> Result<CrewOutput> {
+async fn execute(settings: &mut KickoffSettings) -> Result<CrewOutput> {
     let crew = settings.crew.clone();
     let crew = &*crew.0;
     let mut cancelled = settings.take_cancellation();
@@ -80,7 +80,7 @@ async fn execute(mut settings: KickoffSettings) -> Result<CrewOutput> {
         readied.map_err(stopped_at_once)?;
     }
 
-    let (plan, live, recorder) = prepare(crew, &settings, inputs, &mut start)?;
+    let (plan, live, recorder) = prepare(crew, settings, inputs, &mut start)?;
     let work = async { InProcess::new(&live, recorder.as_deref(), start).run(&plan).await }.boxed();
     let outcome = tokio::select! {
         biased;

@@ -137,7 +137,7 @@ impl Future for Kickoff {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         if let Some(settings) = self.settings.take() {
-            self.running = Some(execute::run(*settings).boxed());
+            self.running = Some(execute::run(settings).boxed());
         }
         let Some(running) = &mut self.running else {
             return Poll::Ready(Err(Place::default().error("this kickoff has already ended", "start another").into()));

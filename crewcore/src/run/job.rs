@@ -103,12 +103,15 @@ impl<'a, B: Backend> Job<'a, B> {
     }
 
     /// Holds `work` to the agent's `max_execution_time`.
-    pub async fn timed<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    pub fn timed<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> impl Future<Output = Result<T, Failure>> {
         // Boxed, because delegation makes this future part of itself.
+        // An `async fn` would keep room for the unboxed `work` too, which is 9 KB for each task.
         let work = Box::pin(work);
-        let Some(limit) = self.agent.spec.max_execution_time else { return work.await };
-        let outcome = self.steps.within(self.at(&self.path.child(Segment::Deadline)), limit.0, work).await;
-        outcome.unwrap_or_else(|| Err(Failure::TimedOut { task: self.scope.task.to_owned(), limit: limit.0 }))
+        async move {
+            let Some(limit) = self.agent.spec.max_execution_time else { return work.await };
+            let outcome = self.steps.within(self.at(&self.path.child(Segment::Deadline)), limit.0, work).await;
+            outcome.unwrap_or_else(|| Err(Failure::TimedOut { task: self.scope.task.to_owned(), limit: limit.0 }))
+        }
     }
 
     pub async fn hook(&self, path: &StepPath, hook: Hook<'_>) -> Result<(), String> {
