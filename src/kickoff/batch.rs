@@ -67,7 +67,13 @@ impl Batch {
             let Some(kickoff) = next else { return self.unstarted = None };
             let kickoff = kickoff.with(|settings| settings.journal_failure = self.journal_failure.clone());
             let place = self.started;
-            self.running.push(kickoff.map(move |outcome| (place, outcome)).boxed());
+            let run = async move {
+                // On a busy runtime a new run waits its turn. Otherwise thousands would open their own connections
+                // before any of them was served.
+                tokio::task::coop::consume_budget().await;
+                (place, kickoff.await)
+            };
+            self.running.push(run.boxed());
             self.started += 1;
         }
     }
