@@ -5,15 +5,22 @@ use std::fmt;
 use std::sync::Arc;
 
 use crewcore::base::problem::Problem;
-use crewcore::plan::Wiring;
+use crewcore::plan::{Plan, Wiring};
+use crewcore::run::{PlannedCrew, run_crew};
 use crewcore::spec::CrewSpec;
+use crewcore::step::{Backend, StepPath, Steps};
 use crewcore::values::context::States;
+use crewcore::values::report::Report;
 use serde_json::Value;
 
+use crate::checked_flow::FlowDefinition;
 use crate::companion::Companion;
 use crate::folder::Folder;
 use crate::schema::Validator;
-use crate::{Hooks, Runtime};
+use crate::{Failure, Hooks, Inputs, Runtime};
+
+/// The option of a run that names its flow's file, from the project's folder.
+pub const FLOW_FILE: &str = "flow";
 
 /// Agents and their tasks, checked and ready to run any number of times, also at once. It is cheap to clone.
 ///
@@ -22,6 +29,8 @@ use crate::{Hooks, Runtime};
 #[derive(Clone)]
 pub struct Crew(pub(crate) Arc<Definition>);
 
+/// A flow is defined as a crew with no tasks, which has the flow's settings, its methods and its crews.
+#[derive(Clone)]
 pub(crate) struct Definition {
     pub spec: CrewSpec,
     pub wiring: Wiring,
@@ -35,9 +44,45 @@ pub(crate) struct Definition {
     pub journal: Option<Arc<dyn crate::Journal>>,
     pub pacer: Arc<crate::pacer::Pacer>,
     pub runtime: Runtime,
+    pub flow: Option<Arc<FlowDefinition>>,
+    /// A flow's crews, by the names that the paths of their steps give.
+    pub inner: BTreeMap<String, Crew>,
+    /// True for the crew that reads a person's feedback, since a label needs no reading.
+    pub may_lack_a_model: bool,
 }
 
 impl Definition {
+    /// Itself, and then any crews within it.
+    pub fn crews(&self) -> impl Iterator<Item = &Self> + Clone {
+        [self].into_iter().chain(self.inner.values().map(|crew| &*crew.0))
+    }
+
+    /// The crew whose step this is.
+    #[cfg(feature = "temporal")]
+    pub fn crew_at(&self, path: &StepPath) -> &Self {
+        path.crew_name().and_then(|name| self.inner.get(&name)).map_or(self, |crew| &crew.0)
+    }
+
+    /// The names of its tasks, or of a flow's methods.
+    pub fn parts(&self) -> Vec<String> {
+        self.flow.as_ref().map_or_else(|| self.spec.tasks.keys().cloned().collect(), |flow| flow.method_names())
+    }
+
+    /// Drives the loop. What it comes to goes to `report`.
+    pub async fn run<B: Backend>(&self, backend: &B, report: &Arc<Report>, plan: &Plan) -> Result<(), Failure> {
+        if let Some(flow) = &self.flow {
+            return Box::pin(flow.run(self, backend, report, plan)).await;
+        }
+        let check_answer = |task: &str, answer: &_| self.check_answer(task, answer);
+        let crew = PlannedCrew { plan, wiring: &self.wiring, check_answer: &check_answer };
+        run_crew(&Steps::new(backend, report), &StepPath::root(), crew).await
+    }
+
+    /// What the command line must know to open it again.
+    pub fn options(&self) -> Inputs {
+        self.flow.iter().filter_map(|flow| Some((FLOW_FILE.to_owned(), flow.file()?.into()))).collect()
+    }
+
     pub fn journal(&self) -> Option<&Arc<dyn crate::Journal>> {
         self.journal.as_ref().or(self.runtime.0.settings.journal.as_ref())
     }
@@ -72,6 +117,8 @@ impl PartialEq for Crew {
         // Where a schema was read from is no part of the work.
         *ours == CrewSpec { schema_files: ours.schema_files.clone(), ..theirs.clone() }
             && ours.tasks.keys().eq(theirs.tasks.keys())
+            && self.0.flow == other.0.flow
+            && self.0.inner == other.0.inner
     }
 }
 

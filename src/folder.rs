@@ -10,6 +10,7 @@ use crewcore::spec::LlmSpec;
 
 use crate::pins::Pinning;
 
+#[derive(Clone)]
 pub(crate) struct Folder {
     /// Absolute, so that a later change of working directory moves nothing.
     pub path: PathBuf,
@@ -29,6 +30,17 @@ impl Folder {
             environment: environment.unwrap_or_default(),
             pins: Pinning::default(),
             own_program: None,
+        }
+    }
+
+    /// With the variables and pins of a flow's folder beneath its own.
+    #[cfg(feature = "flow")]
+    pub fn within(self, outer: &Self) -> Self {
+        Self {
+            environment: self.environment.within(&outer.environment),
+            pins: self.pins.within(&outer.pins),
+            own_program: outer.own_program.clone(),
+            ..self
         }
     }
 

@@ -86,6 +86,8 @@ pub trait Hooks: Send + Sync {
 pub(crate) async fn run(all: &[Arc<dyn Hooks>], context: &RunContext, mut hook: Hook<'_>) -> Result<(), String> {
     for hooks in all {
         consent(match &mut hook {
+            Hook::BeforeKickoff(inputs) => hooks.before_kickoff(context, inputs),
+            Hook::AfterKickoff(output) => hooks.after_kickoff(context, output),
             Hook::BeforeTask(brief) => hooks.before_task(context, brief),
             Hook::AfterTask(answer) => hooks.after_task(context, answer),
             Hook::BeforeModel(request) => hooks.before_model(context, request),

@@ -1,5 +1,7 @@
 #![doc = include_str!("tour.md")]
 #![warn(missing_docs, missing_debug_implementations)]
+// To prove that a flow's run is `Send`, the compiler follows it down through a crew's whole loop.
+#![recursion_limit = "256"]
 
 // So that the macros' paths hold in this crate's own examples too.
 extern crate self as crewkit;
@@ -8,12 +10,16 @@ mod adapter;
 mod blocking;
 #[cfg(feature = "tools")]
 pub mod builtin;
+#[cfg_attr(not(feature = "flow"), path = "checked_flow/absent.rs")]
+mod checked_flow;
 mod companion;
 mod crew;
 #[cfg(feature = "crewai")]
 mod crewai;
 mod define;
 mod error;
+#[cfg(feature = "flow")]
+pub mod flow;
 mod folder;
 mod hooks;
 mod inputs;
@@ -57,7 +63,7 @@ pub use crewcore::values::journal::{Journal, RunEnds, RunLog};
 pub use crewcore::values::model::{
     Message, Model, ModelError, ModelErrorKind, ModelReply, ModelRequest, TextStream, ToolCall, ToolMessage,
 };
-pub use crewcore::values::output::{CrewOutput, ParseError, Status, TaskOutput, ToolCallRecord};
+pub use crewcore::values::output::{CrewOutput, MethodOutput, ParseError, Status, TaskOutput, ToolCallRecord};
 pub use crewcore::values::person::{Person, SignIn};
 pub use crewcore::values::question::{Approval, Question, QuestionKind, Review};
 pub use crewcore::values::question::{DecisionKind, DecisionRecord};
@@ -76,6 +82,8 @@ pub use define::{
     McpServerStdio, NameOf, OAuth, OpenApiTools, PythonTools, Task, ToolFilter, ToolRef,
 };
 pub use error::{Error, Result};
+#[cfg(feature = "flow")]
+pub use flow::Flow;
 pub use hooks::{HookResult, Hooks};
 pub use inputs::{Inputs, Labels};
 pub use journal::Resume;

@@ -1,6 +1,7 @@
 //! A crew's `crew.lock`, and what can be checked against it offline.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use crewcore::base::problem::{Place, Problem};
 use crewcore::load::{read_text_within, shown};
@@ -9,7 +10,8 @@ use crewcore::values::lockfile::{FILE_NAME, Lockfile, MAX_BYTES, Pins};
 
 #[derive(Clone, Default)]
 pub(crate) struct Pinning {
-    lockfile: Option<Lockfile>,
+    /// Its own, and then that of any flow that it is in.
+    lockfiles: Vec<Arc<Lockfile>>,
     /// Whether any departure from the file is an error.
     pub is_locked: bool,
 }
@@ -24,18 +26,25 @@ impl Pinning {
             }
             (None, None) => None,
         };
-        Ok(Self { lockfile, is_locked: false })
+        Ok(Self { lockfiles: lockfile.into_iter().map(Arc::new).collect(), is_locked: false })
+    }
+
+    #[cfg(feature = "flow")]
+    pub fn within(mut self, outer: &Self) -> Self {
+        self.lockfiles.extend_from_slice(&outer.lockfiles);
+        self.is_locked |= outer.is_locked;
+        self
     }
 
     pub fn of(&self, server: &str) -> Option<&Pins> {
-        self.lockfile.as_ref()?.servers.get(server)
+        self.lockfiles.iter().find_map(|lockfile| lockfile.servers.get(server))
     }
 
     /// The servers that have no pins.
     pub fn check(&self, wiring: &Wiring) -> Vec<Problem> {
         let servers = wiring.distinct_servers().map(|index| &wiring.sources[index]);
         let unpinned =
-            servers.filter(|source| (self.is_locked || self.lockfile.is_some()) && self.of(&source.name).is_none());
+            servers.filter(|source| (self.is_locked || !self.lockfiles.is_empty()) && self.of(&source.name).is_none());
         let problem = |source: &crewcore::plan::Source| {
             let server = source.server().filter(|server| server.endpoint.can_be_pinned())?;
             let fault = format!("{} is not pinned in {FILE_NAME}", source.label());

@@ -1,8 +1,9 @@
 //! From a project's folder to a builder.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crewcore::load::{self, find_project};
+use crewcore::base::problem::ConfigError;
+use crewcore::load::{self, SourceFile, find_project};
 use crewcore::values::reading::Reading;
 
 use crate::{Crew, CrewBuilder};
@@ -29,9 +30,20 @@ impl Crew {
     }
 }
 
+/// As [`read`], for the crew that a flow's `from_declaration` names.
+#[cfg(feature = "flow")]
+pub(crate) fn read_declaration(path: &Path, furthest: Reading) -> CrewBuilder {
+    read_found(path, load::find_declaration(path), furthest)
+}
+
 /// Reads the project as far as `furthest`, if it has that much.
 pub(crate) fn read(path: &Path, furthest: Reading) -> CrewBuilder {
-    let found = find_project(path);
+    read_found(path, find_project(path), furthest)
+}
+
+pub(crate) type Found = Result<(PathBuf, Vec<SourceFile>), ConfigError>;
+
+pub(crate) fn read_found(path: &Path, found: Found, furthest: Reading) -> CrewBuilder {
     #[cfg(feature = "crewai")]
     if furthest != Reading::Yaml
         && let Some(builder) = crate::crewai::read(path, &found, furthest)

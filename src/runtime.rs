@@ -67,6 +67,11 @@ impl Runtime {
         self.0.hub.shutdown().await;
     }
 
+    #[cfg(feature = "flow")]
+    pub(crate) fn has_models_of_its_own(&self) -> bool {
+        self.0.settings.llm.is_some() || !self.0.settings.providers.is_empty()
+    }
+
     /// The user's provider that `model` names, and the model's name there.
     pub(crate) fn provider<'a>(&self, spec: &LlmSpec, model: &'a str) -> Option<(&Provider, &'a str)> {
         let (prefix, name) = spec.provider.as_deref().map(|provider| (provider, model)).or(model.split_once('/'))?;

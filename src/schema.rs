@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crewcore::base::panics::catch_panic_now;
-use crewcore::base::problem::Problem;
+use crewcore::base::problem::{Place, Problem};
 use crewcore::base::text::excerpt;
 use crewcore::spec::{CrewSpec, OutputSchema, TypeCheck};
 use crewcore::values::tools::typed::{read, schema_of};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const VIOLATIONS_SHOWN: usize = 5;
 
@@ -19,7 +19,8 @@ pub(crate) fn of_answer<T: JsonSchema + DeserializeOwned>() -> OutputSchema {
     OutputSchema { schema: schema_of::<T>(), check: Some(Arc::new(check)) }
 }
 
-/// Judges the answers of one task.
+/// Judges the answers of one task, or the state of a flow.
+#[derive(Clone)]
 pub(crate) struct Validator {
     schema: jsonschema::Validator,
     check: Option<Arc<TypeCheck>>,
@@ -30,17 +31,11 @@ pub(crate) fn compile_all(spec: &CrewSpec, problems: &mut Vec<Problem>) -> BTree
     let mut validators = BTreeMap::new();
     for (name, task) in &spec.tasks {
         let Some((output, declared)) = task.output_schema().zip(task.output_json.as_ref()) else { continue };
-        let fault = |reason: String| {
-            format!("the output schema of `{name}` is not a valid JSON Schema: {}", excerpt(&reason, 300))
-        };
-        let fix =
-            "write one such as {type: object, properties: {title: {type: string}}}, with no `$ref` to another file";
-        match jsonschema::validator_for(&output.schema) {
-            Ok(_) if !describes_something(&output.schema) => {
-                problems.push(declared.place.error(fault("it has no `type`".into()), fix))
+        match Validator::compile(&output.schema, &format!("the output schema of `{name}`"), &declared.place) {
+            Ok(validator) => {
+                drop(validators.insert(name.clone(), Validator { check: output.check.clone(), ..validator }))
             }
-            Ok(schema) => drop(validators.insert(name.clone(), Validator { schema, check: output.check.clone() })),
-            Err(error) => problems.push(declared.place.error(fault(format!("{error}{}", at(&error))), fix)),
+            Err(problem) => problems.push(problem),
         }
     }
     validators
@@ -58,6 +53,18 @@ fn at(error: &jsonschema::ValidationError<'_>) -> String {
 }
 
 impl Validator {
+    /// `what` names the schema in a message.
+    pub fn compile(schema: &Value, what: &str, place: &Place) -> Result<Self, Problem> {
+        let reason = match jsonschema::validator_for(schema) {
+            Ok(_) if !describes_something(schema) => "it has no `type`".to_owned(),
+            Ok(schema) => return Ok(Self { schema, check: None }),
+            Err(error) => format!("{error}{}", at(&error)),
+        };
+        let fix =
+            "write one such as {type: object, properties: {title: {type: string}}}, with no `$ref` to another file";
+        Err(place.error(format!("{what} is not a valid JSON Schema: {}", excerpt(&reason, 300)), fix))
+    }
+
     pub fn check(&self, answer: &Value) -> Result<(), String> {
         let describe = |error: jsonschema::ValidationError<'_>| {
             let value = excerpt(&error.instance().to_string(), 60);
@@ -70,5 +77,16 @@ impl Validator {
             Some(check) => catch_panic_now(|| check(answer))?,
             None => Ok(()),
         }
+    }
+}
+
+/// The schema of an input that has this default.
+pub(crate) fn like(default: Option<&Value>) -> Value {
+    match default {
+        Some(Value::Array(_)) => json!({ "type": "array", "items": {} }),
+        Some(Value::Bool(_)) => json!({ "type": "boolean" }),
+        Some(Value::Number(_)) => json!({ "type": "number" }),
+        Some(Value::Object(_)) => json!({ "type": "object" }),
+        _ => json!({ "type": "string" }),
     }
 }

@@ -47,12 +47,7 @@ impl Stop {
 
     /// Whether the failure follows from answers that a resume would only read back.
     pub fn would_recur(&self) -> bool {
-        let Self::Crewkit(Error::Run { cause, .. }) = self else { return false };
-        match &**cause {
-            // A guardrail that could not run is tried again on the same answer.
-            Failure::Inapplicable { setting, .. } => setting != "guardrail",
-            other => matches!(other, Failure::Rejected { .. } | Failure::InvalidAnswer { .. }),
-        }
+        matches!(self, Self::Crewkit(Error::Run { cause, .. }) if would_recur(cause))
     }
 
     pub fn report(self) -> Exit {
@@ -76,6 +71,15 @@ impl Stop {
             }
             Self::Other(exit, message) => screen::fail(exit, message),
         }
+    }
+}
+
+fn would_recur(failure: &Failure) -> bool {
+    match failure {
+        // A guardrail that could not run is tried again on the same answer.
+        Failure::Inapplicable { setting, .. } => setting != "guardrail",
+        Failure::Flow { cause, .. } => cause.as_deref().is_some_and(would_recur),
+        other => matches!(other, Failure::Rejected { .. } | Failure::InvalidAnswer { .. }),
     }
 }
 

@@ -25,6 +25,21 @@ pub(crate) struct Constructed {
     pub tasks_config: Value,
 }
 
+impl Constructed {
+    /// A project that has nothing but this class.
+    pub fn around(class: Id, place: &Place) -> Self {
+        Self {
+            class,
+            instance: class,
+            crew: Value::None.at(place),
+            agents: IndexMap::new(),
+            tasks: IndexMap::new(),
+            agents_config: Value::None,
+            tasks_config: Value::None,
+        }
+    }
+}
+
 pub(crate) fn construct(python: &mut Interpreter<'_>, file: &Path, known: &[SourceFile]) -> Option<Constructed> {
     let module = python.module(file);
     let classes = python.object(module).fields.values().filter_map(|item| item.id());

@@ -17,7 +17,7 @@ use std::path::Path;
 
 use crewcore::base::problem::{ConfigError, Place, Problem, fail_on_errors};
 use crewcore::base::vars::Environment;
-use crewcore::load::{Description, SourceFile, shown};
+use crewcore::load::{Description, Hole, SourceFile, shown};
 
 pub use find::crew_files;
 
@@ -48,6 +48,34 @@ pub fn read(dir: &Path, file: &Path, known: &[SourceFile], environment: &Environ
         let crew = if python.has_given_up() { Err(NoCrew::TooMuchWork) } else { description.ok_or(NoCrew::NoClass) };
         Ok(Parsed { crew, losses: fail_on_errors(python.problems)? })
     };
+    on_a_deep_stack(file, work)
+}
+
+/// The JSON Schema of the Pydantic class that the flow in `file` names at `place`, as `module.Class` or `module:Class`.
+///
+/// `None` if the project has no such class. The warnings say what of it is code, and so is not read.
+pub fn read_class(
+    dir: &Path,
+    file: &Path,
+    dotted: &str,
+    place: &Place,
+    environment: &Environment,
+) -> Result<Option<(serde_json::Value, Vec<Problem>)>, ConfigError> {
+    on_a_deep_stack(file, || {
+        let mut python = Interpreter::new(dir, file, environment);
+        let class = python.import_dotted(&dotted.replace(':', "."), place).id();
+        let described = class.and_then(|class| describe::describe_class(&mut python, class));
+        let described = described.filter(|_| !python.has_given_up());
+        let losses = fail_on_errors(python.problems)?;
+        let warning = |hole: &Hole| hole.place.warning(&hole.fault, "write what it checks as a JSON Schema");
+        Ok(described.map(|(schema, holes)| (schema, holes.iter().map(warning).chain(losses).collect())))
+    })
+}
+
+fn on_a_deep_stack<T: Send>(
+    file: &Path,
+    work: impl FnOnce() -> Result<T, ConfigError> + Send,
+) -> Result<T, ConfigError> {
     std::thread::scope(|scope| match std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         Err(error) => {

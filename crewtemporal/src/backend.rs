@@ -10,10 +10,9 @@ use std::time::{Duration, SystemTime};
 
 use crewcore::lock;
 use crewcore::plan::{Offer, Plan};
-use crewcore::run::{PlannedCrew, run_crew};
 use crewcore::spec::Limits;
 use crewcore::step::{
-    Answer, Backend, Draw, Meter, Performed, Record, Request, Spending, Step, StepLog, StepPath, Steps,
+    Answer, Backend, Draw, Meter, Pauses, Performed, Record, Request, Spending, Step, StepLog, StepPath,
 };
 use crewcore::values::failure::{Failure, temporal_failure};
 use crewcore::values::model::ModelRequest;
@@ -36,7 +35,7 @@ pub(crate) enum Stop {
     ContinueAsNew,
 }
 
-pub(crate) struct WorkflowBackend<'a> {
+pub struct WorkflowBackend<'a> {
     ctx: &'a WorkflowContext<CrewRun>,
     crew: &'a dyn WorkerCrew,
     host: &'a Host<'a>,
@@ -48,10 +47,11 @@ pub(crate) struct WorkflowBackend<'a> {
     time_before: Cell<Duration>,
     /// When it last started running, unless it waits for a person.
     running_since: Cell<Option<SystemTime>>,
+    pauses: RefCell<Pauses>,
 }
 
 impl<'a> WorkflowBackend<'a> {
-    pub fn new(ctx: &'a WorkflowContext<CrewRun>, crew: &'a dyn WorkerCrew, host: &'a Host<'a>) -> Self {
+    pub(crate) fn new(ctx: &'a WorkflowContext<CrewRun>, crew: &'a dyn WorkerCrew, host: &'a Host<'a>) -> Self {
         Self {
             ctx,
             crew,
@@ -61,17 +61,13 @@ impl<'a> WorkflowBackend<'a> {
             stop: RefCell::new(None),
             time_before: Cell::new(ctx.state(|run| run.checkpoint.state.clock)),
             running_since: Cell::new(ctx.workflow_time()),
+            pauses: RefCell::default(),
         }
     }
 
-    pub async fn run(&self, plan: &Plan, is_continued: bool) -> Result<(), Stop> {
-        let worker_crew = self.crew;
-        let check_answer = |task: &str, answer: &Value| worker_crew.check_answer(task, answer);
-        let crew = PlannedCrew { plan, wiring: self.crew.wiring(), check_answer: &check_answer };
+    pub(crate) async fn run(&self, plan: &Plan, is_continued: bool) -> Result<(), Stop> {
         let report = self.ctx.state(|run| run.report.clone());
-        let steps = Steps::new(self, &report);
-        let root = StepPath::root();
-        let mut run = Box::pin(run_crew(&steps, &root, crew));
+        let mut run = self.crew.run(self, &report, plan);
         let mut cancelled = pin!(self.ctx.cancelled());
         let mut is_reading_back = is_continued;
         let mut was_paused = false;
@@ -104,6 +100,16 @@ impl<'a> WorkflowBackend<'a> {
         outcome
     }
 
+    fn wall_clock(&self) -> Duration {
+        self.ctx.workflow_time().and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok()).unwrap_or_default()
+    }
+
+    /// The clock of the time limit at this path. In a flow it goes on while only other visits wait for a person.
+    fn clock_of(&self, limit: &StepPath) -> Duration {
+        let paused = |path| self.pauses.borrow().total(path, self.wall_clock());
+        self.clock() + paused(&StepPath::root()).saturating_sub(paused(limit))
+    }
+
     /// A failure takes the place of a wish to continue as new, and never the other way round.
     async fn stop<T>(&self, stop: Stop) -> T {
         if !matches!(*self.stop.borrow(), Some(Stop::Failure(_))) {
@@ -134,12 +140,12 @@ impl<'a> WorkflowBackend<'a> {
             }
             None => json!(request),
         };
-        let summary = format!("{}: {}", step.scope.task, request.summary(step.scope));
+        let summary = format!("{}: {}", step.task_name(), request.summary(step.scope));
         Work { step, name: R::NAME, request: sent, summary, spent: self.meter.spent() }
     }
 
     fn mark_in_flight(&self, path: &StepPath, sources: &[usize]) {
-        let sources = sources.iter().filter_map(|index| self.crew.wiring().sources.get(*index));
+        let sources = sources.iter().filter_map(|index| self.crew.wiring_at(path).sources.get(*index));
         let servers = sources.filter(|source| source.server().is_some()).map(|server| server.label());
         self.ctx.state_mut(|run| {
             run.checkpoint.log.state.in_flight.insert(path.clone());
@@ -202,7 +208,7 @@ impl Backend for WorkflowBackend<'_> {
             Sent::Done(outcome, sampled) => {
                 // The host streams to nobody, so a reply's text comes in one piece.
                 if let Some(text) = request.as_model_call().and(outcome["Ok"]["text"].as_str()) {
-                    self.ctx.state(|run| run.report.text(step.scope.task, step.scope.role, text.to_owned()));
+                    self.ctx.state(|run| run.report.text(&step.task_name(), step.scope.role, text.to_owned()));
                 }
                 self.done::<R>(step, outcome, sampled).await
             }
@@ -223,7 +229,9 @@ impl Backend for WorkflowBackend<'_> {
         self.time_before.set(self.clock());
         self.running_since.set(None);
         self.ctx.state_mut(|run| run.questions.push(question.clone()));
+        self.pauses.borrow_mut().begin(step.path, self.wall_clock());
         wait_until(self.ctx, |run| run.questions.iter().all(|open| open.id != question.id)).await;
+        self.pauses.borrow_mut().end(step.path, self.wall_clock());
         if self.ctx.state(|run| run.questions.is_empty()) {
             self.time_before.set(self.clock());
             self.running_since.set(self.ctx.workflow_time());
@@ -236,15 +244,17 @@ impl Backend for WorkflowBackend<'_> {
     }
 
     async fn timeout<T>(&self, path: &StepPath, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
-        let now = self.clock();
+        let now = self.clock_of(path);
         let began = self.ctx.state_mut(|run| *run.checkpoint.state.timers.entry(path.clone()).or_insert(now));
         let cancellation = WorkflowCancellationToken::new();
-        let time_left = || limit.checked_sub(self.clock().saturating_sub(began)).filter(|left| !left.is_zero());
+        let time_left = || limit.checked_sub(self.clock_of(path).saturating_sub(began)).filter(|left| !left.is_zero());
+        let stops_it =
+            |open: &Question| path.visit().is_none() || StepPath::from(open.id.as_str()).visit() == path.visit();
         let timer = async {
             while let Some(left) = time_left() {
                 let options = TimerOptions::builder(left.min(LONGEST_TIMER)).cancellation_token(cancellation.clone());
                 self.ctx.timer(options.build()).await;
-                wait_until(self.ctx, |run| run.questions.is_empty()).await;
+                wait_until(self.ctx, |run| !run.questions.iter().any(stops_it)).await;
             }
         };
         let outcome = match select(pin!(work), pin!(timer)).await {
@@ -261,7 +271,7 @@ impl Backend for WorkflowBackend<'_> {
         self.host.tools_revision.get()
     }
 
-    fn is_current(&self, _: &[usize], revision: u64) -> bool {
+    fn is_current(&self, _: Step<'_>, _: &[usize], revision: u64) -> bool {
         revision == self.host.tools_revision.get()
     }
 

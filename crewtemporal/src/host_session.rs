@@ -35,7 +35,8 @@ pub(crate) type Delivery = (Value, oneshot::Sender<Reply>);
 pub trait HostedRun: Live {
     fn report(&self) -> &Report;
 
-    fn source_count(&self) -> usize;
+    /// That of the crew whose step this is.
+    fn source_count(&self, path: &StepPath) -> usize;
 
     /// It changes whenever a list of tools does.
     fn revision(&self) -> u64;
@@ -191,7 +192,7 @@ impl<H: HostedRun> StepRunner<'_, H> {
         if self.has_hooks
             && let Err(reason) = self.hosted.run_hook(step, Hook::BeforeModel(&mut request)).await
         {
-            return Outcome::Halt(refusal(format!("a model request of the task `{}`", step.scope.task), reason));
+            return Outcome::Halt(refusal(format!("a model request of the task `{}`", step.task_name()), reason));
         }
         Outcome::Done(json!(self.hosted.call_model(step, &request).await))
     }
@@ -207,7 +208,7 @@ impl<H: HostedRun> Handler for StepHandler<'_, H> {
 
     async fn handle<R: Request>(self, request: R) -> Outcome {
         let StepRunner { hosted, nonce, .. } = self.runner;
-        if request.sources().iter().any(|source| *source >= hosted.source_count()) {
+        if request.sources().iter().any(|source| *source >= hosted.source_count(self.step.path)) {
             return Outcome::Halt(temporal_failure("a step names a server that this worker's crew lacks".to_owned()));
         }
         let question = request.side_effect(self.step).map(|effect| effect.question);
@@ -215,7 +216,7 @@ impl<H: HostedRun> Handler for StepHandler<'_, H> {
             return Outcome::Halt(temporal_failure(fault));
         }
         // The model may have had its list from another worker, whose filters and guards were not ours.
-        let outcome = match request.check(*hosted).await {
+        let outcome = match request.check(*hosted, self.step).await {
             Ok(()) => json!(request.perform(*hosted, self.step).await),
             Err(Objection::Outcome(outcome)) => json!(outcome),
             Err(Objection::NeedsApproval) => return Outcome::NeedsApproval,

@@ -95,6 +95,12 @@ impl Identity {
         }
     }
 
+    /// With more that steers the loop, as a flow's methods and crews do.
+    pub fn with_parts(mut self, parts: impl Iterator<Item = (String, Value)>) -> Self {
+        self.fingerprint.extend(parts.map(|(name, part)| (name, digest(&part.to_string()))));
+        self
+    }
+
     /// Why a worker with this crew refuses a run of `wanted`.
     pub fn objection(&self, wanted: &Self) -> Option<String> {
         const FIX: &str = "give the workers and the run the same project, or use another task queue";

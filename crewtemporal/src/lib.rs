@@ -23,11 +23,14 @@ mod workflow;
 use std::sync::Arc;
 
 use crewcore::base::secrets::Secrets;
-use crewcore::plan::Wiring;
+use crewcore::plan::{Plan, Wiring};
 use crewcore::spec::CrewSpec;
-use futures::future::BoxFuture;
-use serde_json::Value;
+use crewcore::step::StepPath;
+use crewcore::values::failure::Failure;
+use crewcore::values::report::Report;
+use futures::future::{BoxFuture, LocalBoxFuture};
 
+pub use backend::WorkflowBackend;
 pub use client::{Client, ListedRun, RunStatus, Settings};
 pub use error::Error;
 pub use follow::Follower;
@@ -40,7 +43,11 @@ pub use worker::{replay, work};
 pub trait WorkerCrew: Send + Sync + 'static {
     fn spec(&self) -> &CrewSpec;
 
-    fn wiring(&self) -> &Wiring;
+    /// The names of its tasks, or of a flow's methods.
+    fn parts(&self) -> Vec<String>;
+
+    /// That of the crew whose step this is.
+    fn wiring_at(&self, path: &StepPath) -> &Wiring;
 
     fn identity(&self) -> &Identity;
 
@@ -49,7 +56,13 @@ pub trait WorkerCrew: Send + Sync + 'static {
 
     fn secrets(&self) -> &Secrets;
 
-    fn check_answer(&self, task: &str, answer: &Value) -> Result<(), String>;
+    /// Drives its loop.
+    fn run<'a>(
+        &'a self,
+        backend: &'a WorkflowBackend<'_>,
+        report: &'a Arc<Report>,
+        plan: &'a Plan,
+    ) -> LocalBoxFuture<'a, Result<(), Failure>>;
 
     /// Readies the models and servers of a run, and serves its session until that is closed.
     fn host(&self, session: Session) -> BoxFuture<'static, ()>;

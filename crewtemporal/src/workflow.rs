@@ -6,7 +6,7 @@ use std::time::Duration;
 use crewcore::base::secrets::Secrets;
 use crewcore::lock;
 use crewcore::plan::Plan;
-use crewcore::step::{Answer, Backend, Record};
+use crewcore::step::{Answer, Backend, Record, StepPath};
 use crewcore::values::event::Event;
 use crewcore::values::failure::{Failure, paused, temporal_failure};
 use crewcore::values::output::{CrewOutput, Status};
@@ -182,7 +182,7 @@ async fn execute(
 ) -> Option<Ending> {
     let report = ctx.state(|run| run.report.clone());
     let spec = crew.spec();
-    report.start(ctx.workflow_id().to_owned(), spec.name(), spec.tasks.keys().cloned().collect());
+    report.start(ctx.workflow_id().to_owned(), spec.name(), crew.parts());
     ctx.state(|run| run.checkpoint.state.warnings.clone()).into_iter().for_each(|warning| report.warn(warning));
     for decision in ctx.state(|run| run.checkpoint.log.state.decisions.clone()) {
         report.question_answered(&decision);
@@ -195,7 +195,8 @@ async fn execute(
         None => host.open().await,
     };
     let plan = opened.and_then(|opened| {
-        let mut plan = Plan::new(spec, crew.wiring(), &opened.inputs).map_err(|error| error.to_string())?;
+        let mut plan =
+            Plan::new(spec, crew.wiring_at(&StepPath::root()), &opened.inputs).map_err(|error| error.to_string())?;
         plan.set_context_windows(&opened.windows);
         plan.limits = opened.limits;
         plan.has_hooks = opened.has_hooks;

@@ -17,8 +17,7 @@ use crewpython::{NoCrew, Parsed};
 use self::bridge::Bridge;
 use crate::CrewBuilder;
 use crate::folder::Folder;
-
-type Found = Result<(PathBuf, Vec<SourceFile>), ConfigError>;
+use crate::project::Found;
 
 /// `None` if the project has no crew in Python. `found` is what it has beside that.
 pub(crate) fn read(path: &Path, found: &Found, furthest: Reading) -> Option<CrewBuilder> {

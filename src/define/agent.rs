@@ -20,8 +20,8 @@ use crate::ToolRef;
 #[must_use]
 pub struct Agent {
     pub(super) name: String,
-    pub(super) spec: Located<AgentSpec>,
-    pub(super) faults: Faults,
+    pub(crate) spec: Located<AgentSpec>,
+    pub(crate) faults: Faults,
 }
 
 impl Agent {

@@ -41,6 +41,15 @@ impl Registry {
         }
     }
 
+    /// Takes the code of a flow, beneath its own.
+    #[cfg(feature = "flow")]
+    pub fn inherit(&mut self, outer: &Self) {
+        self.tools = outer.tools.clone().into_iter().chain(std::mem::take(&mut self.tools)).collect();
+        self.types = outer.types.clone().into_iter().chain(std::mem::take(&mut self.types)).collect();
+        self.guardrails.splice(..0, outer.guardrails.iter().cloned());
+        self.conditions.splice(..0, outer.conditions.iter().cloned());
+    }
+
     pub fn has_tool(&self, name: &str) -> bool {
         self.tools.contains_key(name)
     }

@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::bind::Registry;
-use super::{Agent, Faults, Llm, McpServer, Task, strings};
+use super::{Agent, Faults, FlowDraft, Llm, McpServer, Task, strings};
 use crate::companion::Companion;
 use crate::crew::Definition;
 use crate::folder::Folder;
@@ -40,21 +40,24 @@ pub struct CrewBuilder {
     pub(crate) own_program: Option<PathBuf>,
     pub(crate) faults: Faults,
     /// Set when a file could not be read at all, and further checks would only report false faults.
-    unreadable: Option<ConfigError>,
+    pub(crate) unreadable: Option<ConfigError>,
     /// Default names that several tasks have.
     ambiguous_tasks: BTreeSet<String>,
     replacements: Vec<(String, Located<ServerSpec>)>,
-    connect_timeout: Option<Seconds>,
+    pub(crate) connect_timeout: Option<Seconds>,
     hooks: Vec<Arc<dyn Hooks>>,
     pub(crate) companion: Option<Arc<dyn Companion>>,
     states: States,
-    runtime: Option<Runtime>,
+    pub(crate) runtime: Option<Runtime>,
     person: Option<Arc<dyn Person>>,
     journal: Option<Arc<dyn Journal>>,
     is_locked: bool,
     /// Set when the lockfile is about to be replaced, so that a damaged one is no obstacle.
     pub(crate) will_pin: bool,
-    may_be_idle: bool,
+    /// Set when only its servers and tools are wanted, or when it is a flow's.
+    pub(crate) may_be_idle: bool,
+    /// If there is one, all the rest are that flow's settings.
+    pub(crate) flow: Option<Box<FlowDraft>>,
 }
 
 impl Crew {
@@ -288,15 +291,28 @@ impl CrewBuilder {
 
     /// Checks the crew, and reports everything that is wrong with it. It contacts nothing and needs no key.
     pub fn build(mut self) -> Result<Crew> {
-        if let Some(error) = self.unreadable {
-            return Err(error.into());
-        }
+        let folder = self.open_folder()?;
+        let (flow, inner) = self.flow.take().map(|flow| flow.build(&mut self, &folder)).unzip();
+        let definition = self.define(folder)?;
+        Ok(Crew(Arc::new(Definition { flow: flow.map(Arc::new), inner: inner.unwrap_or_default(), ..definition })))
+    }
+
+    /// Reads `.env`, `crew.lock` and the files of `mcp_config`.
+    pub(crate) fn open_folder(&mut self) -> Result<Folder, ConfigError> {
+        self.unreadable.take().map_or(Ok(()), Err)?;
         self.adjust_servers();
         let pins = self.pins();
+        Ok(Folder {
+            own_program: self.own_program.take(),
+            pins,
+            ..Folder::open(self.dir.as_deref(), &mut self.faults.0)
+        })
+    }
+
+    pub(crate) fn define(self, folder: Folder) -> Result<Definition, ConfigError> {
         let mut spec = self.spec;
         let mut problems = self.faults.0;
         let runtime = self.runtime.unwrap_or_default();
-        let folder = Folder { own_program: self.own_program, pins, ..Folder::open(self.dir.as_deref(), &mut problems) };
         let contexts = spec.tasks.values().flat_map(|task| task.context.iter().flatten());
         problems.extend(contexts.filter(|name| self.ambiguous_tasks.contains(&name.value)).map(|name| {
             name.place.error(format!("several tasks start with the words `{}`", name.value), "give each a `.name(…)`")
@@ -315,7 +331,7 @@ impl CrewBuilder {
         let validators = schema::compile_all(&spec, &mut problems);
         let warnings = fail_on_errors(problems)?;
         let Self { hooks, companion, states, person, journal, .. } = self;
-        Ok(Crew(Arc::new(Definition {
+        Ok(Definition {
             spec,
             wiring,
             warnings,
@@ -328,7 +344,19 @@ impl CrewBuilder {
             journal,
             pacer: Arc::default(),
             runtime,
-        })))
+            flow: None,
+            inner: BTreeMap::new(),
+            may_lack_a_model: false,
+        })
+    }
+
+    /// Makes a change to a crew, or to a flow's settings and to each of the crews that its file has.
+    pub(crate) fn with_every_crew(mut self, change: impl Fn(Self) -> Self + Send + Sync + 'static) -> Self {
+        self = change(self);
+        if let Some(flow) = &mut self.flow {
+            flow.change_crews(Box::new(change));
+        }
+        self
     }
 
     /// Leaves out the models, the tasks and the names of Rust code, so that only servers and tools can be at fault.
@@ -380,7 +408,7 @@ impl CrewBuilder {
         pins
     }
 
-    fn adjust_servers(&mut self) {
+    pub(crate) fn adjust_servers(&mut self) {
         load::mcp_config::import(&mut self.spec, self.dir.as_deref().unwrap_or(Path::new(".")), &mut self.faults.0);
         for (name, replacement) in std::mem::take(&mut self.replacements) {
             self.faults.0.extend(super::bind::replace_server(&mut self.spec, &name, &replacement));

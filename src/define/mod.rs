@@ -5,6 +5,10 @@ mod bind;
 mod checks;
 mod crew;
 mod filter;
+#[cfg_attr(not(feature = "flow"), path = "no_flow_draft.rs")]
+mod flow_draft;
+#[cfg(feature = "flow")]
+mod inner_crews;
 mod limits;
 mod llm;
 mod oauth;
@@ -26,6 +30,9 @@ pub use checks::GuardrailCommand;
 pub use crew::CrewBuilder;
 pub(crate) use crew::DEFAULT_READING;
 pub use filter::ToolFilter;
+pub(crate) use flow_draft::FlowDraft;
+#[cfg(feature = "flow")]
+pub(crate) use flow_draft::Origin;
 pub use limits::Limits;
 pub use llm::Llm;
 pub use oauth::OAuth;
@@ -34,7 +41,7 @@ pub use task::Task;
 pub use tool_ref::ToolRef;
 pub use wrapped::{CommandTool, OpenApiTools, PythonTools};
 
-/// Names an [`Agent`] or a [`Task`]: a reference to it, or its name as text.
+/// Names an [`Agent`], a [`Task`] or a [`Crew`](crate::Crew): a reference to it, or its name as text.
 pub trait NameOf<T>: sealed::Named {}
 
 impl<T> NameOf<T> for &str {}
@@ -42,6 +49,7 @@ impl<T> NameOf<T> for &String {}
 impl<T> NameOf<T> for String {}
 impl NameOf<Agent> for &Agent {}
 impl NameOf<Task> for &Task {}
+impl NameOf<crate::Crew> for &crate::Crew {}
 
 mod sealed {
     pub trait Named {
@@ -60,6 +68,12 @@ mod sealed {
         }
     }
 
+    impl Named for &crate::Crew {
+        fn name_of(&self) -> &str {
+            self.name()
+        }
+    }
+
     impl Named for &super::Task {
         fn name_of(&self) -> &str {
             &self.name
@@ -73,7 +87,7 @@ pub(crate) struct Faults(pub Vec<Problem>);
 
 impl Faults {
     #[track_caller]
-    fn count(&mut self, setting: &str, count: u32) -> Option<NonZeroU32> {
+    pub fn count(&mut self, setting: &str, count: u32) -> Option<NonZeroU32> {
         self.refuse_zero(setting, count == 0);
         NonZeroU32::new(count)
     }
@@ -99,6 +113,6 @@ fn slug(text: &str) -> String {
     if slug.is_empty() { "unnamed".to_owned() } else { crewcore::base::text::head(&slug, 48).to_owned() }
 }
 
-fn strings(items: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
+pub(crate) fn strings(items: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
     items.into_iter().map(Into::into).collect()
 }

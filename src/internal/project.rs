@@ -1,12 +1,13 @@
 //! A project, as the command line looks at it.
 
 use std::cell::LazyCell;
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crewcore::base::problem::{Located, Place, Problem, all_for_command_line, as_warning, fail_on_errors};
 use crewcore::base::text::{likely, suggest};
+use crewcore::load::find_project;
 use crewcore::plan::server::Server;
 use crewcore::plan::{Source, Wiring, input_names, script_of};
 use crewcore::spec::{AgentSpec, CrewSpec, Endpoint, LlmSpec, ServerSpec, Wrapped};
@@ -14,16 +15,53 @@ use crewcore::values::output::CrewOutput;
 use crewcore::values::reading::Reading;
 use futures::StreamExt;
 
+use crate::crew::{Definition, FLOW_FILE};
+#[cfg(feature = "flow")]
+use crate::flow::read_crew_or_flow as read;
 use crate::live::{expand_all, llm_of};
-use crate::{Batch, Crew, CrewBuilder, Error, Inputs, Kickoff, McpAdapterBuilder, Result, ToolServer};
+use crate::{Batch, Crew, CrewBuilder, Error, Inputs, Kickoff, McpAdapterBuilder, Process, Result, ToolServer};
 
 const LINES_AHEAD: usize = 16;
 
-/// As [`Crew::from_dir`], with `command: crew` meaning the program that is running. It is read no further than `furthest`.
-pub fn open(path: &Path, furthest: Reading) -> CrewBuilder {
-    let mut builder = crate::project::read(path, furthest);
+/// The crew or the flow at `path`, with `command: crew` meaning the program that is running. It is read no further than
+/// `furthest`. `options` are those of any run that it is to go on with.
+pub fn open(path: &Path, options: &Inputs, furthest: Reading) -> CrewBuilder {
+    let mut builder = read(path, options.get(FLOW_FILE).and_then(|file| file.as_str()), furthest);
     builder.own_program = std::env::current_exe().ok();
     builder
+}
+
+#[cfg(not(feature = "flow"))]
+fn read(path: &Path, _: Option<&str>, furthest: Reading) -> CrewBuilder {
+    crate::project::read(path, furthest)
+}
+
+/// The folder of the project at `path`.
+pub fn folder_of(path: &Path) -> PathBuf {
+    #[cfg(feature = "flow")]
+    if let Some(project) = crate::flow::project_of(path) {
+        return project;
+    }
+    find_project(path).map_or_else(|_| path.to_owned(), |(folder, _)| folder)
+}
+
+fn for_servers(path: &Path, furthest: Reading, keeps_tools: bool) -> CrewBuilder {
+    open(path, &Inputs::new(), furthest).with_every_crew(move |builder| builder.servers_only(keeps_tools))
+}
+
+#[cfg(feature = "flow")]
+pub fn flow(crew: &Crew) -> Option<&crewflow::spec::FlowSpec> {
+    Some(&crew.0.flow.as_ref()?.spec)
+}
+
+/// A flow's crews, each under the name of its method or step.
+pub fn inner_crews(crew: &Crew) -> &BTreeMap<String, Crew> {
+    &crew.0.inner
+}
+
+/// What a flow takes as inputs, as a JSON Schema.
+pub fn input_schema(crew: &Crew) -> Option<serde_json::Value> {
+    Some(crew.0.flow.as_ref()?.input_schema())
 }
 
 pub fn spec(crew: &Crew) -> &CrewSpec {
@@ -46,7 +84,12 @@ pub fn model_of(crew: &Crew, agent: &AgentSpec) -> Option<LlmSpec> {
 /// A warning for each input that is spelt almost like one that the crew uses and that is not given.
 pub fn misspelt_inputs(crew: &Crew, inputs: &Inputs) -> Vec<String> {
     // Finding the names fills in the whole crew, which most starts can do without.
-    let used = LazyCell::new(|| input_names(&crew.0.spec));
+    let used = LazyCell::new(|| match input_schema(crew) {
+        Some(schema) => {
+            schema["properties"].as_object().into_iter().flat_map(|fields| fields.keys().cloned()).collect()
+        }
+        None => input_names(&crew.0.spec),
+    });
     let not_given = || used.iter().filter(|name| !inputs.contains_key(*name)).map(String::as_str);
     let unused = inputs.keys().filter(|name| !crew.0.spec.inputs.contains_key(*name) && !used.contains(name));
     let warning = |name: &String| {
@@ -82,30 +125,45 @@ pub fn laid_over(common: &Inputs, line: Inputs) -> Inputs {
 }
 
 /// Gives every agent one model, with faults laid at the flag's door.
-pub fn with_model_flag(mut builder: CrewBuilder, model: &str) -> CrewBuilder {
-    let spec = &mut builder.spec;
-    spec.agents.values_mut().for_each(|agent| agent.value.llm = None);
-    spec.manager_llm = None;
-    spec.planning_llm = None;
-    spec.llm = Some(Located { value: LlmSpec::named(model), place: Place::file("--model") });
+pub fn with_model_flag(builder: CrewBuilder, model: &str) -> CrewBuilder {
+    let llm = Located { value: LlmSpec::named(model), place: Place::file("--model") };
+    builder.with_every_crew(move |mut builder| {
+        let spec = &mut builder.spec;
+        spec.agents.values_mut().for_each(|agent| agent.value.llm = None);
+        spec.manager_llm = None;
+        spec.planning_llm = None;
+        spec.llm = Some(llm.clone());
+        builder
+    })
+}
+
+pub fn with_process_flag(mut builder: CrewBuilder, process: Process) -> CrewBuilder {
+    if builder.flow.is_none() {
+        return builder.process(process);
+    }
+    builder
+        .faults
+        .0
+        .push(Place::file("--process").error("a flow has no process", "set `process` in each of its crews"));
     builder
 }
 
 /// What a run would miss in this environment, as warnings. Nothing is contacted.
 pub fn unmet_needs(crew: &Crew) -> Vec<Problem> {
-    let problems = expand_all(&crew.0).problems.into_iter().map(as_warning).chain(missing_files(crew));
+    let problems =
+        expand_all(&crew.0).problems.into_iter().map(as_warning).chain(crew.0.crews().flat_map(missing_files));
     fail_on_errors(problems.collect()).unwrap_or_default()
 }
 
-fn missing_files(crew: &Crew) -> impl Iterator<Item = Problem> {
-    let servers = crew.0.wiring.sources.iter().filter_map(Source::server);
+fn missing_files(crew: &Definition) -> impl Iterator<Item = Problem> {
+    let servers = crew.wiring.sources.iter().filter_map(Source::server);
     let tools = servers.filter(|server| server.endpoint.wraps.is_some()).map(|tool| (&tool.endpoint, &tool.place));
-    let guardrails = crew.0.spec.tasks.values().flat_map(|task| &task.guardrails);
+    let guardrails = crew.spec.tasks.values().flat_map(|task| &task.guardrails);
     let guardrails = guardrails.filter_map(|guardrail| Some((&guardrail.command()?.endpoint, &guardrail.place)));
     tools.chain(guardrails).filter_map(|(endpoint, place)| {
         let file = file_of(endpoint).filter(|file| !file.contains('{') && !file.starts_with('~'))?;
         let fix = "write its path from the project's folder";
-        (!crew.0.folder.path.join(file).exists()).then(|| place.warning(format!("there is no file {file}"), fix))
+        (!crew.folder.path.join(file).exists()).then(|| place.warning(format!("there is no file {file}"), fix))
     })
 }
 
@@ -117,12 +175,13 @@ fn file_of(endpoint: &Endpoint) -> Option<&str> {
 
 /// What is wrong with the agents' filters and guards, as far as their tools are known. Nothing is contacted.
 pub fn offer_warnings(crew: &Crew) -> BTreeSet<String> {
-    crew.0.offline_warnings(&expand_all(&crew.0).secrets)
+    let secrets = expand_all(&crew.0).secrets;
+    crew.0.crews().flat_map(|crew| crew.offline_warnings(&secrets)).collect()
 }
 
 /// The project at `path`, whose lockfile is about to be written.
 pub fn for_pinning(path: &Path) -> Result<Crew> {
-    let mut builder = open(path, Reading::Parsed).servers_only(false);
+    let mut builder = for_servers(path, Reading::Parsed, false);
     builder.will_pin = true;
     builder.build()
 }
@@ -155,7 +214,7 @@ fn unavailable(server: &Server, reason: &str) -> Error {
 
 /// The project at `path` for the sake of its servers and built-in tools, whatever its models and tasks are like.
 pub fn for_listing(path: &Path) -> Result<Crew> {
-    open(path, Reading::Bridged).servers_only(true).build()
+    for_servers(path, Reading::Bridged, true).build()
 }
 
 /// An adapter for the server at a URL, or for the one of the project's with that name.
@@ -165,13 +224,15 @@ pub fn adapter_for(server: &str, path: &Path) -> Result<McpAdapterBuilder> {
         adapter.sources.push(Source::new(ServerSpec::at_url(server), &Place::default()));
         return Ok(adapter.dir(path));
     }
-    let crew = open(path, Reading::Parsed).servers_only(false).build()?;
-    adapter_of(&crew, &[server.to_owned()])
+    let whole = for_servers(path, Reading::Parsed, false).build()?;
+    let has_it = |crew: &&Crew| crew.0.wiring.sources.iter().any(|source| source.name == server);
+    let crew = [&whole].into_iter().chain(whole.0.inner.values()).find(has_it).unwrap_or(&whole);
+    adapter_of(crew, &[server.to_owned()])
 }
 
 /// A server for the project's `tools` with these names, or for all of them.
 pub fn tool_server(path: &Path, names: &[String]) -> Result<ToolServer> {
-    let crew = open(path, Reading::Parsed).servers_only(false).build()?;
+    let crew = for_servers(path, Reading::Parsed, false).build()?;
     let declared = &crew.0.spec.tools;
     let otherwise = "declare it under `tools` in crew.yaml";
     if let Some(name) = names.iter().find(|name| !declared.contains_key(*name)) {

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crewcore::base::text::digest;
-use crewcore::load::find_project;
 use serde_json::json;
 
 pub use crate::journal::History;
@@ -18,7 +17,7 @@ use crate::{
 };
 
 pub fn journal_of(project: &Path) -> SqliteJournal {
-    SqliteJournal::new(find_project(project).map_or_else(|_| project.to_owned(), |(folder, _)| folder).join(".crew"))
+    SqliteJournal::new(super::project::folder_of(project).join(".crew"))
 }
 
 /// A run with all its steps, for its page.
@@ -83,6 +82,7 @@ impl KeptBatch {
     ) -> Result<Self> {
         let nonce = new_nonce();
         let masked = expand_all(&crew.0).secrets.marked(&nonce).scrub_inputs(inputs.clone());
+        let options = options.into_iter().chain(crew.0.options()).collect();
         let reading = crew.0.spec.reading;
         let crew = crew.name().to_owned();
         let time = Some(jiff::Timestamp::now());

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use crewcore::base::secrets::Secrets;
 use crewcore::lock;
 use crewcore::plan::expand::Expander;
 use crewcore::plan::{AgentGuards, hidden_text_warning};
@@ -55,23 +56,38 @@ pub struct AgentTools {
     pub tools: Vec<String>,
 }
 
-pub async fn survey(crew: &Crew) -> Survey {
-    let crew = &*crew.0;
-    let sources = &crew.wiring.sources;
-    let mut expander = Expander::of_crew(&crew.folder.environment, &crew.spec);
-    let mut servers = expand_servers(sources, &(0..sources.len()).collect(), &mut expander, &crew.folder);
-    // Neither a pinned nor a cached list may stand in for the server.
-    servers.iter_mut().for_each(|(_, server)| server.required = true);
-    let (errors, doubts): (Vec<_>, Vec<_>) = expander.problems.iter().partition(|problem| problem.is_error());
+pub async fn survey(whole: &Crew) -> Survey {
+    let whole = &*whole.0;
+    let (mut secrets, mut problems, mut expanded) = (Secrets::default(), Vec::new(), Vec::new());
+    for crew in whole.crews() {
+        let sources = &crew.wiring.sources;
+        let mut expander = Expander::of_crew(&crew.folder.environment, &crew.spec);
+        let mut servers = expand_servers(sources, &(0..sources.len()).collect(), &mut expander, &crew.folder);
+        // Neither a pinned nor a cached list may stand in for the server.
+        servers.iter_mut().for_each(|(_, server)| server.required = true);
+        secrets.extend(expander.secrets);
+        problems.extend(expander.problems);
+        expanded.push((sources, servers));
+    }
+    let (errors, doubts): (Vec<_>, Vec<_>) = problems.iter().partition(|problem| problem.is_error());
     let errors: BTreeSet<_> = errors.into_iter().map(ToString::to_string).collect();
     let connections = Arc::new(Mutex::new(Vec::new()));
     let heard = connections.clone();
-    let report = Arc::new(Report::new(expander.secrets, vec![Arc::new(move |event| lock(&heard).push(event.clone()))]));
-    crew.warnings.iter().chain(doubts).for_each(|warning| report.warn(warning.to_string()));
-    let toolbox = Toolbox::new(sources, servers, crew.runtime.0.hub.clone(), report.clone());
+    let report = Arc::new(Report::new(secrets, vec![Arc::new(move |event| lock(&heard).push(event.clone()))]));
+    whole.warnings.iter().chain(doubts).for_each(|warning| report.warn(warning.to_string()));
+    let shared = Toolbox::new(&[], Vec::new(), whole.runtime.0.hub.clone(), report.clone());
+    let toolboxes: Vec<_> = expanded.into_iter().map(|(sources, servers)| shared.beside(sources, servers)).collect();
 
-    let mut servers =
-        join_in_order(crew.wiring.distinct_servers().map(|index| state_of(&toolbox, index, &report))).await;
+    let mut seen = BTreeSet::new();
+    let mut listings = Vec::new();
+    for (crew, toolbox) in whole.crews().zip(&toolboxes) {
+        let unseen = crew.wiring.distinct_servers().filter(|index| {
+            let source = &crew.wiring.sources[*index];
+            seen.insert((&source.name, source.server().map(|server| server.endpoint.to_string())))
+        });
+        listings.extend(unseen.map(|index| state_of(toolbox, index, &report)));
+    }
+    let mut servers = join_in_order(listings).await;
     for event in lock(&connections).iter() {
         if let Event::ServerConnected { server, transport, protocol_version, .. } = event
             && let Some(state) = servers.iter_mut().find(|state| state.name == *server)
@@ -81,14 +97,16 @@ pub async fn survey(crew: &Crew) -> Survey {
         }
     }
     let mut agents = Vec::new();
-    for (name, agent) in &crew.spec.agents {
-        let offer = toolbox.offer(crew.wiring.of_agent(name)).await;
-        let idle_guards = AgentGuards::of(name, agent).warnings(&offer);
-        offer.warnings.iter().chain(&idle_guards).for_each(|warning| report.warn(warning));
-        let tools = offer.tools.iter().map(|tool| tool.definition.name().to_owned()).collect();
-        agents.push(AgentTools { name: name.clone(), role: agent.role.trim().to_owned(), tools });
+    for (crew, toolbox) in whole.crews().zip(&toolboxes).filter(|(crew, _)| !crew.may_lack_a_model) {
+        for (name, agent) in &crew.spec.agents {
+            let offer = toolbox.offer(crew.wiring.of_agent(name)).await;
+            let idle_guards = AgentGuards::of(name, agent).warnings(&offer);
+            offer.warnings.iter().chain(&idle_guards).for_each(|warning| report.warn(warning));
+            let tools = offer.tools.iter().map(|tool| tool.definition.name().to_owned()).collect();
+            agents.push(AgentTools { name: name.clone(), role: agent.role.trim().to_owned(), tools });
+        }
     }
-    futures::join!(toolbox.shutdown(), crew.runtime.shutdown());
+    futures::join!(shared.shutdown(), whole.runtime.shutdown());
     Survey { servers, agents, warnings: report.conclude(None).warnings, errors: errors.into_iter().collect() }
 }
 

@@ -1,6 +1,6 @@
 //! The entries of a journal and the lines of a recording. Users store these: only add to them, with defaults.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crewcore::base::json::parse_stored;
 use crewcore::step::{Kind, Record, Spending, StepPath};
@@ -13,7 +13,7 @@ use crate::Labels;
 
 pub const VERSION: u64 = 1;
 
-/// For each task, a digest of each thing that shapes its work.
+/// For each task or method, a digest of each thing that shapes its work.
 pub type Fingerprints = BTreeMap<String, BTreeMap<String, String>>;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -39,6 +39,8 @@ pub enum Entry {
     Warning(String),
     /// A fork does these tasks again.
     Forgotten(Vec<String>),
+    /// A fork of a flow makes these visits again.
+    ForgottenVisits(BTreeSet<StepPath>),
     /// The run's output. A recording has only its status.
     End(Value),
 }

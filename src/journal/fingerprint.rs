@@ -52,6 +52,10 @@ fn as_written<T: ?Sized>(code: &Code<T>) -> &str {
     if code.value.is_some() { "a function" } else { &code.name }
 }
 
+pub(super) fn changed_aspects<'a>(then: &'a BTreeMap<String, String>, now: &BTreeMap<String, String>) -> Vec<&'a str> {
+    then.iter().filter(|(aspect, digest)| now.get(*aspect) != Some(digest)).map(|(aspect, _)| aspect.as_str()).collect()
+}
+
 /// A task that has not begun may change freely.
 pub(super) fn mismatches(past: &History, now: &Fingerprints, spec: &CrewSpec) -> Vec<Problem> {
     let added: Vec<_> = spec.tasks.keys().filter(|name| !past.start.tasks.contains_key(*name)).collect();
@@ -68,11 +72,7 @@ pub(super) fn mismatches(past: &History, now: &Fingerprints, spec: &CrewSpec) ->
             let fault = format!("the run had begun the task `{name}`, which the crew no longer has{added}");
             return Some(Place::default().error(fault, "put it back, or start a new run"));
         };
-        let changed: Vec<_> = then
-            .iter()
-            .filter(|(aspect, digest)| now.get(*aspect) != Some(digest))
-            .map(|(aspect, _)| aspect.as_str())
-            .collect();
+        let changed = changed_aspects(then, now);
         let fault =
             format!("the task `{name}` has changed since the run began it, in its {}{added}", changed.join(" and "));
         let fix = format!("undo the change, or do the task again with `crew resume --from {name}`");

@@ -93,6 +93,11 @@ impl History {
             Entry::Warning(message) if self.warnings.contains(&message) => {}
             Entry::Warning(message) => self.warnings.push(message),
             Entry::Forgotten(tasks) => self.forget(&tasks),
+            Entry::ForgottenVisits(visits) => {
+                self.forget_within(&visits);
+                // The tasks that are kept finish again as they are read back.
+                self.finished.clear();
+            }
             Entry::End(output) => self.ending = Some(output),
         }
     }
@@ -107,13 +112,16 @@ impl History {
 
     fn forget(&mut self, tasks: &[String]) {
         let root = StepPath::root();
-        let roots: Vec<_> = tasks.iter().map(|task| root.task(task)).chain([root.child(Segment::Planning)]).collect();
-        self.log.forget(&roots);
-        self.open.retain(|open| !roots.iter().any(|root| StepPath::from(open.question.id.as_str()).is_within(root)));
+        self.forget_within(&tasks.iter().map(|task| root.task(task)).chain([root.child(Segment::Planning)]).collect());
         self.finished.retain(|output| {
             let name = output["name"].as_str().unwrap_or_default();
             !tasks.iter().any(|task| task == split_item_name(name).map_or(name, |(whole, _)| whole))
         });
+    }
+
+    fn forget_within(&mut self, roots: &BTreeSet<StepPath>) {
+        self.log.forget(roots);
+        self.open.retain(|open| !StepPath::from(open.question.id.as_str()).is_within_any(roots));
     }
 
     /// A step's record with its whole outcome, which for a list of tools is stored as a text.

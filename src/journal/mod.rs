@@ -5,6 +5,8 @@
 
 pub(crate) mod entry;
 mod fingerprint;
+#[cfg(feature = "flow")]
+mod flow_fingerprint;
 mod history;
 mod legacy_recordings;
 mod prompt_deltas;

@@ -43,7 +43,7 @@ impl Recording {
             }),
             Entry::Step(step) if step.kind != Kind::Code => Entry::Step(StepEntry { span: None, ..step.clone() }),
             Entry::End(output) => Entry::End(json!({ "status": output["status"] })),
-            Entry::Forgotten(_) => entry.clone(),
+            Entry::Forgotten(_) | Entry::ForgottenVisits(_) => entry.clone(),
             _ => return,
         };
         lock(&self.text).extend([&entry.to_line(), "\n"]);

@@ -31,10 +31,11 @@ fn lines(parts: &Parts) -> String {
     parts.iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| format!("{label}: {text}\n")).collect()
 }
 
-/// The model and tool calls that a replay must come to. Those in work that was dropped at its deadline are left out.
+/// The model and tool calls that a replay must come to. Those in work that was dropped at its deadline are left out,
+/// and so are those of a flow's failed attempts.
 pub(crate) fn calls_to_replay(log: &StepLog) -> BTreeSet<StepPath> {
-    let timeouts = log.records().filter(|(_, record)| record.kind == Kind::Timeout);
-    let dropped: Vec<_> = timeouts.map(|(deadline, _)| deadline.parent()).collect();
+    let marks = log.records().filter(|(_, record)| matches!(record.kind, Kind::Timeout | Kind::FailedAttempt));
+    let dropped: BTreeSet<_> = marks.map(|(mark, _)| mark.parent()).collect();
     let calls = log.records().filter(|(_, record)| record.kind.draw().is_some()).map(|(path, _)| path);
-    calls.filter(|call| !dropped.iter().any(|work| call.is_within(work))).cloned().collect()
+    calls.filter(|call| !call.is_within_any(&dropped)).cloned().collect()
 }

@@ -61,7 +61,7 @@ impl Resume {
         self.decide(Decision::Deny(reason.into()))
     }
 
-    /// Sends an answer back with what should change. Empty text accepts it.
+    /// Sends an answer back with what should change. Empty text accepts it. To a flow, it is the person's feedback.
     pub fn answer(self, feedback: impl Into<String>) -> Self {
         self.decide(Decision::Feedback(feedback.into()))
     }
@@ -97,6 +97,8 @@ impl Resume {
     }
 
     /// Starts a new run that keeps the work before `task`, and does that task and those after it again.
+    ///
+    /// In a flow it names a method, which runs again with all that it led to or fed.
     pub fn from_task(self, task: impl Into<String>) -> Self {
         Self { from_task: Some(task.into()), ..self }
     }

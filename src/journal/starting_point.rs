@@ -119,15 +119,12 @@ impl StartingPoint {
         })
     }
 
-    /// A new run that has this one's work before `task`.
-    fn fork(mut self, task: &str, crew: &Definition) -> Result<Self, Problem> {
-        let tasks = &crew.spec.tasks;
-        let Some(position) = tasks.get_index_of(task) else {
-            let fix = suggest(task, tasks.keys().map(String::as_str), "correct it");
-            return Err(Place::default().error(format!("the crew has no task `{task}`"), fix));
+    /// A new run that has this one's work before `first`, which is a task or a flow's method.
+    fn fork(mut self, first: &str, crew: &Definition) -> Result<Self, Problem> {
+        let forgotten = match &crew.flow {
+            Some(flow) => Entry::ForgottenVisits(flow.visits_from(first, &self.past.log)?),
+            None => Entry::Forgotten(self.tasks_from(first, crew)?),
         };
-        let is_kept = |name: &String| tasks.get_index_of(name).is_some_and(|index| index < position);
-        let forgotten = Entry::Forgotten(self.past.start.tasks.keys().filter(|name| !is_kept(name)).cloned().collect());
         self.lines.push(forgotten.to_line());
         self.past.absorb(forgotten);
         self.past.start.options.remove("batch");
@@ -139,6 +136,16 @@ impl StartingPoint {
             is_fork: true,
             ..Self::new(&new_run_id(), crew)
         })
+    }
+
+    fn tasks_from(&self, task: &str, crew: &Definition) -> Result<Vec<String>, Problem> {
+        let tasks = &crew.spec.tasks;
+        let Some(position) = tasks.get_index_of(task) else {
+            let fix = suggest(task, tasks.keys().map(String::as_str), "correct it");
+            return Err(Place::default().error(format!("the crew has no task `{task}`"), fix));
+        };
+        let is_kept = |name: &String| tasks.get_index_of(name).is_some_and(|index| index < position);
+        Ok(self.past.start.tasks.keys().filter(|name| !is_kept(name)).cloned().collect())
     }
 
     pub fn has_past(&self) -> bool {
@@ -206,8 +213,18 @@ impl StartingPoint {
         if let Some(fault) = unrestored(&plan.inputs.clone().into(), &nonce).filter(|_| self.is_resumed) {
             return Err(unusable(fault));
         }
-        let tasks = fingerprint::of(plan, &crew.wiring);
-        let mut mismatches = fingerprint::mismatches(&self.past, &tasks, &crew.spec);
+        let tasks = crew
+            .flow
+            .as_ref()
+            .map_or_else(|| fingerprint::of(plan, &crew.wiring), |flow| flow.fingerprints(crew, plan));
+        let is_of_a_flow = self.past.log.records().any(|(path, _)| path.visit().is_some());
+        let mut mismatches = match &crew.flow {
+            Some(flow) => flow.mismatches(&self.past, &tasks),
+            None if is_of_a_flow => {
+                vec![Place::default().error("the run is of a flow, and this is a crew", "resume it with its flow")]
+            }
+            None => fingerprint::mismatches(&self.past, &tasks, &crew.spec),
+        };
         if !mismatches.is_empty() && self.past.start.reading == Reading::Yaml && crew.spec.reading != Reading::Yaml {
             let fault = "the run was begun without reading CrewAI's Python or the names of its tools";
             mismatches.push(Place::default().error(fault, "if it uses those, make the crew with `Crew::from_yaml`"));
@@ -219,7 +236,7 @@ impl StartingPoint {
             time: Some(jiff::Timestamp::now()),
             windows: plan.context_windows(),
             reading: crew.spec.reading,
-            options: self.past.start.options.clone().into_iter().chain(options.clone()).collect(),
+            options: self.past.start.options.clone().into_iter().chain(options.clone()).chain(crew.options()).collect(),
             labels: labels.clone(),
             nonce,
             inputs: masks.scrub_inputs(plan.inputs.clone()),

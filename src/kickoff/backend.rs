@@ -13,10 +13,9 @@ use std::time::{Duration, Instant};
 use crewcore::base::secrets::{Secrets, unrestored};
 use crewcore::lock;
 use crewcore::plan::Plan;
-use crewcore::run::{PlannedCrew, run_crew};
 use crewcore::spec::Limits;
 use crewcore::step::{Answer, Backend, Hook, Live, Meter, Objection, Performed, Record, Request, SideEffect};
-use crewcore::step::{Spending, Step, StepLog, StepPath, Steps};
+use crewcore::step::{Spending, Step, StepLog, StepPath};
 use crewcore::values::failure::{Failure, diverged, journal_failure, paused};
 use crewcore::values::model::ModelRequest;
 use crewcore::values::question::{Question, scrub_question};
@@ -73,12 +72,7 @@ impl<'a> InProcess<'a> {
     }
 
     pub async fn run(&self, plan: &Plan) -> Result<(), Failure> {
-        let definition = self.live.crew;
-        let check_answer = |task: &str, answer: &_| definition.check_answer(task, answer);
-        let crew = PlannedCrew { plan, wiring: &definition.wiring, check_answer: &check_answer };
-        let steps = Steps::new(self, &self.live.report);
-        let root = StepPath::root();
-        let mut run = Box::pin(run_crew(&steps, &root, crew));
+        let mut run = Box::pin(self.live.own.crew.run(self, &self.live.report, plan));
         poll_fn(|context| match run.as_mut().poll(context) {
             Poll::Pending if self.in_flight.load(Ordering::Relaxed) == 0 => {
                 self.reason_to_stop().map_or(Poll::Pending, |cause| Poll::Ready(Err(cause)))
@@ -111,16 +105,21 @@ impl<'a> InProcess<'a> {
     }
 
     /// Holds a request that an earlier attempt's model made to this attempt's secrets and settings.
-    async fn check<R: Request>(&self, request: &R, effect: Option<&SideEffect>) -> Result<(), Objection<R::Outcome>> {
+    async fn check<R: Request>(
+        &self,
+        step: Step<'_>,
+        request: &R,
+        effect: Option<&SideEffect>,
+    ) -> Result<(), Objection<R::Outcome>> {
         if let Some(fault) = effect.and_then(|effect| unrestored(&effect.question.arguments, &self.past.start.nonce)) {
             return Err(Objection::Halt(journal_failure(fault)));
         }
         let _in_flight = self.proceed().await;
-        request.check(self.live).await
+        request.check(self.live, step).await
     }
 
-    fn warn_of_restarts(&self, sources: &[usize]) {
-        for source in sources.iter().map(|index| &self.live.crew.wiring.sources[*index]) {
+    fn warn_of_restarts(&self, step: Step<'_>, sources: &[usize]) {
+        for source in sources.iter().map(|index| &self.live.at(step.path).crew.wiring.sources[*index]) {
             if source.server().is_some() && self.past.used_sources.contains(&source.name) {
                 let label = source.label();
                 self.live.report.warn(format!(
@@ -145,10 +144,10 @@ impl Backend for InProcess<'_> {
 
     fn on_read_back<R: Request>(&self, step: Step<'_>, request: &R, outcome: &R::Outcome) -> Result<(), Failure> {
         lock(&self.unvisited).remove(step.path);
-        request.restore(self.live, outcome);
+        request.restore(self.live, step, outcome);
         let replayed_call = request.as_model_call().filter(|_| self.is_replay);
         match replayed_call.and_then(|call| replay_check::difference(&self.past, step.path, &call.authored)) {
-            Some((recorded, now)) => Err(diverged(step.scope.task, step.path, &recorded, &now)),
+            Some((recorded, now)) => Err(diverged(&step.task_name(), step.path, &recorded, &now)),
             None => Ok(()),
         }
     }
@@ -171,7 +170,7 @@ impl Backend for InProcess<'_> {
     async fn perform<R: Request>(&self, step: Step<'_>, request: &R) -> Performed<R::Outcome> {
         let effect = self.recorder.and_then(|_| request.side_effect(step));
         if self.past.log.is_asked_for_by_a_record(step.path) {
-            match self.check(request, effect.as_ref()).await {
+            match self.check(step, request, effect.as_ref()).await {
                 Ok(()) => {}
                 Err(Objection::Outcome(outcome)) => return Performed::Done(outcome, Vec::new()),
                 Err(Objection::NeedsApproval) => return Performed::NeedsApproval,
@@ -180,7 +179,7 @@ impl Backend for InProcess<'_> {
         }
         let in_flight = self.proceed().await;
         if let Some(recorder) = self.recorder {
-            let source = request.sources().first().map(|index| &self.live.crew.wiring.sources[*index]);
+            let source = request.sources().first().map(|index| &self.live.at(step.path).crew.wiring.sources[*index]);
             match effect {
                 Some(effect) => recorder.sending(effect, source.map_or("", |source| &source.name)).await,
                 // Nothing is paid for until the journal has shown that it can keep this attempt.
@@ -192,7 +191,7 @@ impl Backend for InProcess<'_> {
                 return self.halt(failure).await;
             }
         }
-        self.warn_of_restarts(request.sources());
+        self.warn_of_restarts(step, request.sources());
         let outcome = request.perform(self.live, step).await;
         Performed::Done(outcome, self.live.budget.take_sampled(step.path))
     }
@@ -202,9 +201,9 @@ impl Backend for InProcess<'_> {
         self.live.run_hook(step, Hook::BeforeModel(request)).await
     }
 
-    async fn ask(&self, _: Step<'_>, question: &Question) -> Option<Answer> {
+    async fn ask(&self, step: Step<'_>, question: &Question) -> Option<Answer> {
         let in_flight = self.proceed().await;
-        if let Some(answer) = self.live.ask_person(question).await {
+        if let Some(answer) = self.live.ask_person(step.path, question).await {
             if let Some(decision) = &answer.decision {
                 self.recorder.into_iter().for_each(|recorder| recorder.decided(decision));
                 self.live.report.question_answered(decision);
@@ -216,21 +215,28 @@ impl Backend for InProcess<'_> {
         let mut shown = question.clone();
         scrub_question(&mut shown, &self.live.report.secrets);
         lock(&self.questions).push(shown);
-        self.live.budget.paused(pending()).await
+        self.live.budget.paused(step.path, pending()).await
     }
 
     async fn halt<T>(&self, failure: Failure) -> T {
         self.failure.get_or_init(|| failure);
-        self.live.budget.paused(pending()).await
+        self.live.budget.halt();
+        pending().await
     }
 
-    async fn timeout<T>(&self, _: &StepPath, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
-        self.live.budget.within(limit, work).await
+    async fn timeout<T>(&self, path: &StepPath, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+        self.live.budget.within(path, limit, work).await
     }
 
-    fn is_current(&self, sources: &[usize], revision: u64) -> bool {
+    async fn yield_now(&self) {
+        let _in_flight = self.hold_open();
+        tokio::task::yield_now().await;
+    }
+
+    fn is_current(&self, step: Step<'_>, sources: &[usize], revision: u64) -> bool {
+        let toolbox = &self.live.at(step.path).toolbox;
         // Listing again is how the loop hears that a locked server differs from its pins.
-        self.live.toolbox.revision(sources) == revision && self.live.toolbox.check_pins().is_ok()
+        toolbox.revision(sources) == revision && toolbox.check_pins().is_ok()
     }
 
     fn meter(&self) -> &Meter {

@@ -85,9 +85,9 @@ async fn execute(settings: &mut KickoffSettings) -> Result<CrewOutput> {
     let outcome = tokio::select! {
         biased;
         _ = cancelled => Err(Failure::Cancelled),
-        outcome = work => outcome.and_then(|()| live.toolbox.check_pins()),
+        outcome = work => outcome.and_then(|()| live.own.toolbox.check_pins()),
     };
-    live.toolbox.shutdown().await;
+    live.shutdown().await;
     let mut outcome = match outcome {
         Ok(()) => after_kickoff(&crew.hooks, &context, live.report.conclude(None)).await,
         Err(cause) => Err(cause),
@@ -111,6 +111,12 @@ fn prepare<'a>(
     let mut resources = Resources::resolve(crew, settings.llm.as_ref(), &settings.states, start.is_replay);
     resources.problems.extend_from_slice(&settings.faults.0);
     resources.problems.extend(start.warning(crew));
+    resources.problems.extend(
+        crew.flow
+            .iter()
+            .filter(|_| crew.journal().is_none() && !start.is_replay)
+            .filter_map(|flow| flow.lacks_a_journal()),
+    );
     resources.problems.extend(start.lacks_its_code(crew));
     resources.problems.extend(secret_labels(&settings.labels, &resources.secrets));
     let inputs = start.inputs(&resources.secrets).into_iter().chain(inputs).collect();

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crewcore::lock;
 use crewcore::spec::Limits;
-use crewcore::step::{Meter, Spending, StepPath};
+use crewcore::step::{Meter, Pauses, Spending, StepPath};
 use tokio::time::Instant;
 
 /// How often a limit that has run out is looked at again while a person is being asked.
@@ -18,18 +19,20 @@ pub(crate) struct Budget {
     /// What servers have spent by sampling, during each step that is being carried out.
     sampled: Mutex<BTreeMap<StepPath, Vec<Spending>>>,
     pauses: Mutex<Pauses>,
-}
-
-#[derive(Default)]
-struct Pauses {
-    open_questions: usize,
-    since: Option<Instant>,
-    before: Duration,
+    began: Instant,
+    is_halted: AtomicBool,
 }
 
 impl Budget {
     pub fn new(limits: Limits) -> Self {
-        Self { limits, meter: Meter::default(), sampled: Mutex::default(), pauses: Mutex::default() }
+        Self {
+            limits,
+            meter: Meter::default(),
+            sampled: Mutex::default(),
+            pauses: Mutex::default(),
+            began: Instant::now(),
+            is_halted: AtomicBool::new(false),
+        }
     }
 
     pub fn add_sampled(&self, path: &StepPath, spending: Spending) {
@@ -41,43 +44,41 @@ impl Budget {
         lock(&self.sampled).remove(path).unwrap_or_default()
     }
 
-    /// Waits for a person, with every time limit of the run stopped.
-    pub async fn paused<T>(&self, question: impl Future<Output = T>) -> T {
-        struct Open<'a>(&'a Mutex<Pauses>);
+    /// Waits for a person's answer to the question at `path`, with the time limits around it stopped.
+    pub async fn paused<T>(&self, path: &StepPath, question: impl Future<Output = T>) -> T {
+        struct Open<'a>(&'a Budget, &'a StepPath);
         impl Drop for Open<'_> {
             fn drop(&mut self) {
-                let mut pauses = lock(self.0);
-                pauses.open_questions -= 1;
-                if pauses.open_questions == 0 {
-                    let lasted = pauses.since.take().map(|since| since.elapsed()).unwrap_or_default();
-                    pauses.before += lasted;
-                }
+                lock(&self.0.pauses).end(self.1, self.0.began.elapsed());
             }
         }
-        let _open = {
-            let mut pauses = lock(&self.pauses);
-            pauses.open_questions += 1;
-            pauses.since.get_or_insert_with(Instant::now);
-            Open(&self.pauses)
-        };
+        lock(&self.pauses).begin(path, self.began.elapsed());
+        let _open = Open(self, path);
         question.await
     }
 
-    /// Runs `work`, and drops it once it has had `limit` of time that was not paused.
-    pub async fn within<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
-        let paused = || {
-            let pauses = lock(&self.pauses);
-            pauses.before + pauses.since.map(|since| since.elapsed()).unwrap_or_default()
+    /// Stops every time limit for good, so that none drops a call while the run waits for its last ones.
+    pub fn halt(&self) {
+        self.is_halted.store(true, Ordering::Relaxed);
+    }
+
+    /// Runs the `work` at `path`, and drops it once it has had `limit` of time that was not paused.
+    pub async fn within<T>(&self, path: &StepPath, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+        let clock = || {
+            let now = self.began.elapsed();
+            now.saturating_sub(lock(&self.pauses).total(path, now))
         };
-        let began = Instant::now();
-        let paused_before = paused();
+        let began = clock();
         let mut work = std::pin::pin!(work);
         let mut left = limit;
         while !left.is_zero() {
             if let Ok(outcome) = tokio::time::timeout(left.max(RECHECK.min(limit)), &mut work).await {
                 return Some(outcome);
             }
-            left = limit.saturating_sub(began.elapsed().saturating_sub(paused() - paused_before));
+            if self.is_halted.load(Ordering::Relaxed) {
+                return Some(work.await);
+            }
+            left = limit.saturating_sub(clock().saturating_sub(began));
         }
         None
     }

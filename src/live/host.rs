@@ -32,7 +32,8 @@ pub(crate) struct CallHost {
 #[async_trait]
 impl Host for CallHost {
     fn progress(&self, progress: f64, total: Option<f64>, message: Option<&str>) {
-        self.report.tool_progress(self.context.task_name(), &self.path.to_string(), progress, total, message);
+        let task = self.path.name_of_task(self.context.task_name());
+        self.report.tool_progress(&task, &self.path.to_string(), progress, total, message);
     }
 
     fn log(&self, server: &str, level: &str, message: &str) {
@@ -48,7 +49,7 @@ impl Host for CallHost {
         self.report.secrets.scrub_json(&mut request.schema);
         let reply = match &self.person {
             Some(person) => match (catch_panic(person.elicit(&self.context, &request)), &self.budget) {
-                (question, Some(budget)) => budget.paused(question).await,
+                (question, Some(budget)) => budget.paused(&self.path, question).await,
                 (question, None) => question.await,
             },
             None => Err("there is nobody to ask".to_owned()),
@@ -75,7 +76,8 @@ impl Host for CallHost {
                 _ => {}
             }
         }
-        let scope = Scope { task: context.task_name(), agent: context.agent_name(), role: context.agent_role() };
+        let task = self.path.name_of_task(context.task_name());
+        let scope = Scope { task: &task, agent: context.agent_name(), role: context.agent_role() };
         // Its text is the server's business, and is not streamed as the agent's.
         let unheard = Report::new(secrets.clone(), Vec::new());
         let call = retry::Call { scope, request: &request };

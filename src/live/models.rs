@@ -77,6 +77,9 @@ impl Models {
         let mut models = BTreeMap::new();
         for (name, agent) in agents {
             let Some(llm) = overriding.cloned().or_else(|| llm_of(crew, agent)) else {
+                if crew.may_lack_a_model {
+                    continue;
+                }
                 let fix = "set `llm` for it or for the crew, or set MODEL (such as MODEL=openai/gpt-6-luna)";
                 let problem = agent.place.error(format!("the agent `{name}` has no model"), fix);
                 expander.problems.push(with_flag_fix(problem, format!("{fix}, or pass --model")));
@@ -96,12 +99,15 @@ impl Models {
             });
             let pacer = crew.pacer.clone();
             let rates = Rates::of(&crew.spec, name);
-            models.insert(
-                name.clone(),
-                Arc::new(ModelChain { models: chain.collect(), current: AtomicUsize::new(0), pacer, rates }),
-            );
+            let chain = ModelChain { models: chain.collect(), current: AtomicUsize::new(0), pacer, rates };
+            models.extend((!chain.models.is_empty()).then(|| (name.clone(), Arc::new(chain))));
         }
         Self(models)
+    }
+
+    /// The smallest of those that are known.
+    pub fn context_window(&self, agent: &str) -> Option<u32> {
+        self.0.get(agent)?.models.iter().filter_map(|model| model.context_window).min()
     }
 
     pub(super) fn of_agent(&self, agent: &str) -> Result<&Arc<ModelChain>, ModelError> {

@@ -39,6 +39,7 @@ async fn decide(person: &dyn Person, question: &Question, context: &RunContext) 
             Decision::of_approval(person.approve(context, &call).await)
         }
         QuestionKind::Review => Decision::of_review(person.review(context, question.answer.as_ref()?).await),
+        QuestionKind::Feedback => person.feedback(context, question).await.map(Decision::Feedback),
         _ => None,
     }
 }

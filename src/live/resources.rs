@@ -1,13 +1,13 @@
 //! What a run needs before it can start: its servers, models and state, and a plan.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crewcore::base::problem::{ConfigError, Located, Problem, fail_on_errors};
+use crewcore::base::problem::{ConfigError, Located, Problem, as_warning, fail_on_errors};
 use crewcore::base::secrets::Secrets;
 use crewcore::plan::expand::Expander;
 use crewcore::plan::server::Server;
-use crewcore::plan::{Origin, Plan};
+use crewcore::plan::{Origin, Plan, window_key};
 use crewcore::spec::LlmSpec;
 use crewcore::values::context::States;
 use crewcore::values::reading::Reading;
@@ -15,71 +15,119 @@ use crewcore::values::report::{Listener, Report};
 
 use super::guardrails::Guardrails;
 use super::models::Models;
+use super::run::LiveCrew;
 use super::{Budget, LiveRun, Toolbox, expand_servers, missing_state};
 use crate::crew::Definition;
-use crate::{Inputs, Person};
+use crate::{Crew, Inputs, Person};
 
 pub(crate) struct Resources<'a> {
-    crew: &'a Definition,
-    servers: Vec<(usize, Server)>,
-    models: Models,
-    guardrails: Guardrails<'a>,
-    states: States,
+    own: OfCrew<'a>,
+    inner: BTreeMap<&'a str, OfCrew<'a>>,
     pub secrets: Secrets,
     /// What is missing or doubtful. It is all reported together, when the plan is made.
     pub problems: Vec<Problem>,
 }
 
+struct OfCrew<'a> {
+    crew: &'a Definition,
+    servers: Vec<(usize, Server)>,
+    models: Models,
+    guardrails: Guardrails<'a>,
+    states: States,
+}
+
 impl<'a> Resources<'a> {
     /// `llm` and `states` are the kickoff's own. A replay needs no model, server or state.
     pub fn resolve(crew: &'a Definition, llm: Option<&Located<LlmSpec>>, states: &States, is_replay: bool) -> Self {
-        let used = used_sources(crew);
-        let states = states.over(&crew.states);
-        let mut expander = Expander::of_crew(&crew.folder.environment, &crew.spec);
-        let servers = expand_servers(&crew.wiring.sources, &used, &mut expander, &crew.folder);
-        let speakers = crew.spec.team().into_iter().filter(|_| !is_replay);
-        let models = Models::resolve(crew, llm, speakers, &mut expander);
-        let guardrails = Guardrails::resolve(crew, &mut expander);
-        expand_code(crew, &used, &mut expander);
-        expander.warn_of_unmet_secrets();
+        let (own, mut expander) = OfCrew::resolve(crew, llm, states.over(&crew.states), is_replay);
+        let resolve_inner = |(name, within): (&'a String, &'a Crew)| {
+            let mut states = states.over(&within.0.states).over(&crew.states);
+            within.0.companion.iter().for_each(|companion| companion.join(&mut states));
+            let (resources, expander) = OfCrew::resolve(&within.0, llm, states, is_replay);
+            ((name.as_str(), resources), expander)
+        };
+        let (inner, expanders) = crew.inner.iter().map(resolve_inner).unzip();
+        expander.conclude(expanders);
         let Expander { mut problems, secrets, .. } = expander;
-        for source in used.iter().map(|index| &crew.wiring.sources[*index]) {
-            if let (Origin::Code(tool), Some(code)) = (&source.origin, source.code()) {
-                problems.extend(missing_state(&source.name, code, &tool.place, &states));
-            }
-        }
-        if crew.folder.pins.is_locked {
-            let doubts = crew.offline_warnings(&secrets).into_iter();
-            problems.extend(doubts.map(|doubt| {
-                crew.spec.place.error(doubt, "correct it; a locked crew allows no doubt about its tools")
+        for locked in crew.crews().filter(|crew| crew.folder.pins.is_locked) {
+            problems.extend(locked.offline_warnings(&secrets).into_iter().map(|doubt| {
+                locked.spec.place.error(doubt, "correct it; a locked crew allows no doubt about its tools")
             }));
         }
         problems.retain(|_| !is_replay);
-        Self { crew, servers, models, guardrails, states, secrets, problems }
+        Self { own, inner, secrets, problems }
     }
 
     pub fn plan(&mut self, inputs: &Inputs) -> Result<Plan, ConfigError> {
-        let plan = Plan::new(&self.crew.spec, &self.crew.wiring, inputs);
+        let crew = self.own.crew;
+        let mut plan = Plan::new(&crew.spec, &crew.wiring, inputs);
         self.problems.extend(plan.as_ref().err().into_iter().flat_map(ConfigError::problems).cloned());
+        if let (Some(flow), Ok(plan)) = (&crew.flow, &mut plan) {
+            plan.inputs = flow.initial_state(std::mem::take(&mut plan.inputs), &self.secrets, &mut self.problems);
+        }
         self.problems = fail_on_errors(std::mem::take(&mut self.problems))?;
         let mut plan = plan?;
-        plan.has_hooks = !self.crew.hooks.is_empty();
+        plan.has_hooks = crew.crews().any(|crew| !crew.hooks.is_empty());
         for agent in &mut plan.agents {
-            let models = self.models.of_agent(&agent.name).into_iter().flat_map(|chain| &chain.models);
-            agent.context_window = models.filter_map(|model| model.context_window).min();
+            agent.context_window = self.own.models.context_window(&agent.name);
+        }
+        for (name, OfCrew { crew, models, .. }) in &self.inner {
+            let window = |agent: &String| Some((window_key(name, agent), models.context_window(agent)?));
+            plan.inner_windows.extend(crew.spec.agents.keys().filter_map(window));
         }
         Ok(plan)
     }
 
     /// Announces the run, with the crew's warnings. Nothing is connected yet.
     pub fn start(self, run_id: &str, person: Option<Arc<dyn Person>>, listeners: Vec<Listener>) -> LiveRun<'a> {
-        let Self { crew, servers, models, guardrails, states, secrets, problems } = self;
+        let Self { own, inner, secrets, problems } = self;
+        let crew = own.crew;
         let report = Arc::new(Report::new(secrets, listeners));
-        report.start(run_id.to_owned(), crew.spec.name(), crew.spec.tasks.keys().cloned().collect());
+        report.start(run_id.to_owned(), crew.spec.name(), crew.parts());
         crew.warnings.iter().chain(&problems).for_each(|warning| report.warn(warning.to_string()));
-        let toolbox = Toolbox::new(&crew.wiring.sources, servers, crew.runtime.0.hub.clone(), report.clone());
-        let budget = Arc::new(Budget::new(crew.spec.limits));
-        LiveRun { crew, run_id: run_id.to_owned(), states, person, budget, models, toolbox, guardrails, report }
+        let connections = Toolbox::new(&[], Vec::new(), crew.runtime.0.hub.clone(), report.clone());
+        let live = |OfCrew { crew, servers, models, guardrails, states }: OfCrew<'a>| LiveCrew {
+            toolbox: connections.beside(&crew.wiring.sources, servers),
+            crew,
+            models,
+            guardrails,
+            states,
+        };
+        LiveRun {
+            own: live(own),
+            inner: inner.into_iter().map(|(name, resources)| (name, live(resources))).collect(),
+            run_id: run_id.to_owned(),
+            person,
+            budget: Arc::new(Budget::new(crew.spec.limits)),
+            waiting_steps: Default::default(),
+            report,
+        }
+    }
+}
+
+impl<'a> OfCrew<'a> {
+    fn resolve(
+        crew: &'a Definition,
+        llm: Option<&Located<LlmSpec>>,
+        states: States,
+        is_replay: bool,
+    ) -> (Self, Expander<'a>) {
+        let used = used_sources(crew);
+        let mut expander = Expander::of_crew(&crew.folder.environment, &crew.spec);
+        let servers = expand_servers(&crew.wiring.sources, &used, &mut expander, &crew.folder);
+        let speakers = crew.spec.team().into_iter().filter(|_| !is_replay);
+        let models = Models::resolve(crew, llm, speakers, &mut expander);
+        let guardrails = Guardrails::resolve(crew, &mut expander);
+        expand_code(crew, &used, &mut expander);
+        for source in used.iter().map(|index| &crew.wiring.sources[*index]) {
+            if let (Origin::Code(tool), Some(code)) = (&source.origin, source.code()) {
+                expander.problems.extend(missing_state(&source.name, code, &tool.place, &states));
+            }
+        }
+        if crew.may_lack_a_model {
+            expander.problems = expander.problems.into_iter().map(as_warning).collect();
+        }
+        (Self { crew, servers, models, guardrails, states }, expander)
     }
 }
 
@@ -90,11 +138,12 @@ fn used_sources(Definition { spec, wiring, .. }: &Definition) -> BTreeSet<usize>
         .iter()
         .flat_map(|(name, task)| wiring.of_task(spec, name).into_iter().chain(wiring.of_materials(task)));
     // A task's own tools may replace some of an agent's, which it then needs only for other work.
-    let has_other_work = spec.manager().is_some()
+    let has_other_work = spec.tasks.is_empty()
+        || spec.manager().is_some()
         || spec.agents.values().any(|agent| agent.allow_delegation)
         || spec.tasks.values().any(|task| task.review.is_some());
     let of_agents =
-        spec.team().into_iter().filter(|_| has_other_work).flat_map(|agent| wiring.of_agent(agent)).copied();
+        spec.tool_users().into_iter().filter(|_| has_other_work).flat_map(|agent| wiring.of_agent(agent)).copied();
     of_tasks.chain(of_agents).collect()
 }
 
@@ -114,12 +163,17 @@ fn expand_code(crew: &Definition, used: &BTreeSet<usize>, expander: &mut Expande
 
 /// Expands every server and model of a crew, to learn all its secrets and all that is missing.
 pub(crate) fn expand_all(crew: &Definition) -> Expander<'_> {
+    let mut expander = expand_one(crew);
+    expander.conclude(crew.crews().skip(1).map(expand_one).collect());
+    expander
+}
+
+fn expand_one(crew: &Definition) -> Expander<'_> {
     let mut expander = Expander::of_crew(&crew.folder.environment, &crew.spec);
     let all = (0..crew.wiring.sources.len()).collect();
     expand_servers(&crew.wiring.sources, &all, &mut expander, &crew.folder);
     Guardrails::resolve(crew, &mut expander);
     expand_code(crew, &all, &mut expander);
     Models::resolve(crew, None, crew.spec.team().into_iter(), &mut expander);
-    expander.warn_of_unmet_secrets();
     expander
 }

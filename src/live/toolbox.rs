@@ -30,7 +30,7 @@ pub(crate) struct Toolbox<'a> {
     /// By index into `sources`.
     toolsets: BTreeMap<usize, Arc<dyn Toolset>>,
     servers: BTreeMap<usize, Server>,
-    adapter: Adapter,
+    adapter: Arc<Adapter>,
     report: Arc<Report>,
     /// Successes, by source, tool and arguments.
     cache: Mutex<BTreeMap<[String; 3], ToolResult>>,
@@ -67,11 +67,24 @@ pub(crate) fn missing_state(tool: &str, code: &ToolCode, place: &Place, states: 
 }
 
 impl<'a> Toolbox<'a> {
-    pub fn new(sources: &'a [Source], mut servers: Vec<(usize, Server)>, hub: Arc<Hub>, report: Arc<Report>) -> Self {
+    pub fn new(sources: &'a [Source], servers: Vec<(usize, Server)>, hub: Arc<Hub>, report: Arc<Report>) -> Self {
+        Self::of(sources, servers, Arc::new(Adapter::new(hub, report.clone())), report)
+    }
+
+    /// The toolbox of another crew in the same run, which shares its connections.
+    pub fn beside<'b>(&self, sources: &'b [Source], servers: Vec<(usize, Server)>) -> Toolbox<'b> {
+        Toolbox::of(sources, servers, self.adapter.clone(), self.report.clone())
+    }
+
+    fn of(
+        sources: &'a [Source],
+        mut servers: Vec<(usize, Server)>,
+        adapter: Arc<Adapter>,
+        report: Arc<Report>,
+    ) -> Self {
         for (_, server) in &mut servers {
             server.pins = server.pins.as_ref().map(|pins| pins.restored(&report.secrets));
         }
-        let adapter = Adapter::new(hub, report.clone());
         let in_code =
             sources.iter().enumerate().filter_map(|(index, source)| Some((index, source.code()?.toolset.clone())));
         let toolsets =

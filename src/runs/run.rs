@@ -1,6 +1,8 @@
 //! One run, read without resuming it.
 
 use crewcore::base::secrets::without_nonces;
+use crewcore::step::Kind;
+use crewcore::values::output::method_output;
 use serde::Deserialize;
 use serde::Serialize;
 use serde_json::json;
@@ -55,5 +57,24 @@ fn pieced_together(run: &RunSummary, history: &History) -> CrewOutput {
             *output.usage_by_model.entry(model).or_default() += spending.usage;
         }
     }
+    add_visits(&mut output, history);
     output
+}
+
+fn add_visits(output: &mut CrewOutput, history: &History) {
+    for (path, record) in history.log.records() {
+        let Some((method, visit)) = path.visit() else { continue };
+        let state = output.state.get_or_insert_with(|| history.start.inputs.clone());
+        let methods = output.methods.get_or_insert_default();
+        if record.kind == Kind::Finish {
+            let finish = &record.outcome;
+            state.extend(finish["changes"].as_object().cloned().unwrap_or_default());
+            methods.push(method_output(
+                method,
+                visit,
+                finish["output"].clone(),
+                finish["label"].as_str().map(str::to_owned),
+            ));
+        }
+    }
 }

@@ -16,6 +16,7 @@ use crewmcp::Progress;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
+use crate::schema::like;
 use crate::{Crew, Event};
 
 /// How many served crews may stand in one chain of calls.
@@ -45,10 +46,14 @@ impl CrewTool {
         let name = Some(words.collect::<Vec<_>>().join("_")).filter(|name| !name.is_empty());
         let name = ToolNames::default().assign("", name.as_deref().unwrap_or("crew"));
         let description = spec.description.clone().unwrap_or_else(|| {
+            if crew.0.flow.is_some() {
+                return format!("Runs the flow `{}`, and returns its result.", spec.name());
+            }
             let result = spec.tasks.values().last().map(|task| excerpt(&task.expected_output, 300)).unwrap_or_default();
             format!("Runs the crew of agents `{}`. It returns: {result}", spec.name())
         });
-        Self { definition: ToolDefinition::new(name, description, input_schema(spec)), crew, slots }
+        let parameters = crew.0.flow.as_ref().map_or_else(|| input_schema(spec), |flow| flow.input_schema());
+        Self { definition: ToolDefinition::new(name, description, parameters), crew, slots }
     }
 
     pub fn name(&self) -> &str {
@@ -107,12 +112,14 @@ impl Toolset for CrewTool {
 
 /// Counts in tasks. Each step within one comes a little closer to the next whole number, since there may be any number.
 fn reporter(progress: Progress, spec: &CrewSpec) -> impl Fn(&Event) + Send + Sync + use<> {
-    let total = spec.tasks.len() as f64;
+    // Nobody knows how many tasks a flow will come to.
+    let total = Some(spec.tasks.len() as f64).filter(|_| !spec.tasks.is_empty());
     let tally = Mutex::new((0.0, 0.0));
     move |event| {
         let (tasks, steps) = &mut *lock(&tally);
         *steps += 1.0;
         let message = match event {
+            Event::MethodStarted { method, .. } => format!("{method}: begun"),
             Event::TaskStarted { task, agent, .. } => format!("{task}: {agent} has begun"),
             Event::ModelReplied { task, agent, .. } => format!("{task}: {agent} has replied"),
             Event::ToolStarted { task, name, .. } | Event::ToolFinished { task, name, .. } => format!("{task}: {name}"),
@@ -133,14 +140,7 @@ fn input_schema(spec: &CrewSpec) -> Value {
     let used = input_names(spec);
     let property = |name: &String| {
         let is_list = lists.iter().filter_map(ListSource::input_name).any(|list| list == name);
-        let mut schema = match spec.inputs.get(name) {
-            _ if is_list => json!({ "type": "array", "items": {} }),
-            Some(Value::Array(_)) => json!({ "type": "array", "items": {} }),
-            Some(Value::Bool(_)) => json!({ "type": "boolean" }),
-            Some(Value::Number(_)) => json!({ "type": "number" }),
-            Some(Value::Object(_)) => json!({ "type": "object" }),
-            _ => json!({ "type": "string" }),
-        };
+        let mut schema = if is_list { like(Some(&json!([]))) } else { like(spec.inputs.get(name)) };
         spec.inputs.get(name).into_iter().for_each(|default| schema["default"] = default.clone());
         (name.clone(), schema)
     };

@@ -6,7 +6,7 @@ use crewcore::base::problem::{Place, Problem, fail_on_errors};
 use crewcore::base::secrets::Secrets;
 use crewcore::step::Answer;
 use crewcore::values::report::Report;
-use crewtemporal::{Ending, Follower, Identity, ListedRun, Previous, RunInput, RunStatus};
+use crewtemporal::{Ending, Follower, ListedRun, Previous, RunInput, RunStatus};
 
 use super::{Temporal, failed};
 use crate::journal::{Origin, check_labels, new_nonce};
@@ -76,7 +76,7 @@ fn bare_output(run_id: &str) -> CrewOutput {
 /// Returns the masks for what is sent to the run. The settings are borrowed mutably only because they are not `Sync`.
 async fn start(temporal: &Temporal, settings: &mut KickoffSettings) -> Result<Secrets> {
     let crew = settings.crew.clone();
-    let identity = Identity::of(&crew.0.spec, &crew.0.wiring);
+    let identity = super::worker::identity(&crew.0);
     let secrets = expand_all(&crew.0).secrets;
     let inputs = settings.inputs.clone()?;
     let problems =

@@ -3,17 +3,18 @@
 use std::sync::Arc;
 
 use crewcore::base::secrets::Secrets;
-use crewcore::plan::Wiring;
+use crewcore::plan::{Plan, Wiring};
 use crewcore::spec::CrewSpec;
 use crewcore::step::{Spending, Spent, StepPath};
 use crewcore::values::context::States;
 use crewcore::values::report::Report;
 use crewcore::values::scope::Scope;
-use crewtemporal::{HostedRun, Identity, Session};
+use crewtemporal::{HostedRun, Identity, Session, WorkflowBackend};
 use futures::FutureExt;
-use futures::future::BoxFuture;
-use serde_json::Value;
+use futures::future::{BoxFuture, LocalBoxFuture};
+use serde_json::json;
 
+use crate::crew::Definition;
 use crate::hooks::{after_kickoff, before_kickoff};
 use crate::live::{LiveRun, Resources, expand_all};
 use crate::{Crew, CrewOutput, Failure};
@@ -30,11 +31,17 @@ impl WorkerCrew {
     pub fn new(crew: &Crew, as_yaml: Option<&Crew>) -> Self {
         Self {
             crew: crew.clone(),
-            identity: Identity::of(&crew.0.spec, &crew.0.wiring),
+            identity: identity(&crew.0),
             secrets: expand_all(&crew.0).secrets,
             as_yaml: as_yaml.map(|crew| Arc::new(Self::new(crew, None))),
         }
     }
+}
+
+pub(super) fn identity(crew: &Definition) -> Identity {
+    let crews = crew.inner.iter().map(|(name, crew)| (format!("the crew of `{name}`"), json!(identity(&crew.0))));
+    Identity::of(&crew.spec, &crew.wiring)
+        .with_parts(crew.flow.iter().flat_map(|flow| flow.steering_parts()).chain(crews))
 }
 
 impl crewtemporal::WorkerCrew for WorkerCrew {
@@ -42,8 +49,12 @@ impl crewtemporal::WorkerCrew for WorkerCrew {
         &self.crew.0.spec
     }
 
-    fn wiring(&self) -> &Wiring {
-        &self.crew.0.wiring
+    fn parts(&self) -> Vec<String> {
+        self.crew.0.parts()
+    }
+
+    fn wiring_at(&self, path: &StepPath) -> &Wiring {
+        &self.crew.0.crew_at(path).wiring
     }
 
     fn identity(&self) -> &Identity {
@@ -58,8 +69,13 @@ impl crewtemporal::WorkerCrew for WorkerCrew {
         &self.secrets
     }
 
-    fn check_answer(&self, task: &str, answer: &Value) -> Result<(), String> {
-        self.crew.0.check_answer(task, answer)
+    fn run<'a>(
+        &'a self,
+        backend: &'a WorkflowBackend<'_>,
+        report: &'a Arc<Report>,
+        plan: &'a Plan,
+    ) -> LocalBoxFuture<'a, Result<(), Failure>> {
+        self.crew.0.run(backend, report, plan).boxed_local()
     }
 
     fn host(&self, session: Session) -> BoxFuture<'static, ()> {
@@ -121,20 +137,22 @@ impl HostedRun for LiveRun<'_> {
         self.budget.take_sampled(path)
     }
 
-    fn source_count(&self) -> usize {
-        self.crew.wiring.sources.len()
+    fn source_count(&self, path: &StepPath) -> usize {
+        self.at(path).crew.wiring.sources.len()
     }
 
     fn revision(&self) -> u64 {
-        self.toolbox.revision(&Vec::from_iter(0..self.source_count()))
+        let crews = [&self.own].into_iter().chain(self.inner.values());
+        let revisions = crews.map(|live| live.toolbox.revision(&Vec::from_iter(0..live.crew.wiring.sources.len())));
+        revisions.fold(0, u64::wrapping_add)
     }
 
     async fn close(&self, output: Option<CrewOutput>) -> Result<Option<CrewOutput>, Failure> {
-        let pins_checked = self.toolbox.check_pins();
-        self.toolbox.shutdown().await;
-        let context = self.states.context(&self.run_id, Scope::default());
+        let pins_checked = self.own.toolbox.check_pins();
+        self.shutdown().await;
+        let context = self.own.states.context(&self.run_id, Scope::default());
         match pins_checked.map(|()| output)? {
-            Some(output) => after_kickoff(&self.crew.hooks, &context, output).await.map(Some),
+            Some(output) => after_kickoff(&self.own.crew.hooks, &context, output).await.map(Some),
             None => Ok(None),
         }
     }

@@ -28,7 +28,7 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a crew, and print its last task's answer
+    /// Run a crew or a flow, and print its result
     Run(Run),
     /// Go on with a run from the very call where it stopped
     Resume(Resume),
@@ -66,7 +66,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Project {
-    /// The project's folder
+    /// The project's folder, or the file of a flow
     #[arg(default_value = ".")]
     pub dir: PathBuf,
     /// How tasks are given out, whatever the files say
@@ -104,12 +104,13 @@ impl Project {
 
 pub fn open(dir: &std::path::Path, options: &Inputs, furthest: Reading) -> CrewBuilder {
     let text = |name: &str| options.get(name).and_then(|label| label.as_str());
-    let builder =
-        project::open(dir, furthest).locked(options.contains_key("locked")).runtime(&crate::spans::runtime().build());
+    let builder = project::open(dir, options, furthest)
+        .locked(options.contains_key("locked"))
+        .runtime(&crate::spans::runtime().build());
     let builder = text("model").into_iter().fold(builder, project::with_model_flag);
     match text("process").and_then(|name| Process::from_str(name, false).ok()) {
-        Some(Process::Sequential) => builder.process(crewkit::Process::Sequential),
-        Some(Process::Hierarchical) => builder.process(crewkit::Process::Hierarchical),
+        Some(Process::Sequential) => project::with_process_flag(builder, crewkit::Process::Sequential),
+        Some(Process::Hierarchical) => project::with_process_flag(builder, crewkit::Process::Hierarchical),
         None => builder,
     }
 }
@@ -172,6 +173,8 @@ pub enum Template {
     Research,
     /// A writer summarises a page, and a critic reviews until it approves
     Reflection,
+    /// A flow for support: it classifies, routes, refunds with approval, and drafts until a reviewer accepts
+    Flow,
 }
 
 #[derive(Args)]
@@ -233,6 +236,7 @@ pub enum SchemaFile {
     Crew,
     Agents,
     Tasks,
+    Flow,
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

@@ -1,10 +1,15 @@
 //! The verbs that make runs, and those that work with the journal.
 
+use std::mem::discriminant;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use crewkit::{Inputs, Labels, RunFilter, RunSummary};
+use crewcore::base::json;
+use crewcore::base::text::excerpt;
+use crewcore::load::flag;
+use crewkit::internal::project;
+use crewkit::{Crew, Inputs, Labels, RunFilter, RunSummary};
 
 use super::{Cluster, Runnable, json_object};
 use crate::exit::Stop;
@@ -39,7 +44,7 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Given {
-    /// An input for a {placeholder}; repeat it for more
+    /// An input for a {placeholder}, or for a field of a flow's state; repeat it for more
     #[arg(short, long = "input", value_name = "KEY=VALUE")]
     input: Vec<String>,
     /// Inputs as a JSON object; -i overrides them
@@ -57,6 +62,31 @@ impl Given {
                 ));
             };
             inputs.insert(key.trim().to_owned(), value.into());
+        }
+        Ok(inputs)
+    }
+
+    /// A flow computes with its inputs, so an `-i` is read as JSON where that gives the kind of its field's default.
+    pub fn read_for(&self, crew: &Crew) -> Result<Inputs, Stop> {
+        let mut inputs = self.read()?;
+        let Some(state) = project::flow(crew).map(|flow| &flow.state).filter(|state| state.schema.is_none()) else {
+            return Ok(inputs);
+        };
+        for (key, text) in self.input.iter().filter_map(|pair| pair.split_once('=')) {
+            let Some(default) = state.default.get(key.trim()).filter(|it| !it.is_string() && !it.is_null()) else {
+                continue;
+            };
+            let text = if default.is_boolean() {
+                flag(text.trim()).map_or(text.to_owned(), |it| it.to_string())
+            } else {
+                text.to_owned()
+            };
+            let value = json::parse(&text).ok().filter(|value| discriminant(value) == discriminant(&default.value));
+            let value = value.ok_or_else(|| {
+                let shown = excerpt(&default.to_string(), 40);
+                Stop::usage(format!("-i {key} is not of the kind of its default, {shown}\n  fix: write it as JSON, or pass it with --inputs"))
+            })?;
+            inputs.insert(key.trim().to_owned(), value);
         }
         Ok(inputs)
     }
@@ -96,7 +126,7 @@ pub struct Resume {
     /// Refuse to go on unless these are the run's labels; repeat it for more
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
     pub labels: Vec<(String, String)>,
-    /// Start a new run that keeps the work before this task, and does the rest again
+    /// Start a new run that keeps the work before this task or method, and does the rest again
     #[arg(long, value_name = "TASK")]
     pub from: Option<String>,
     /// Write a recording of the whole run
@@ -125,7 +155,7 @@ pub struct Decision {
     /// Refuse the tool call, or send the answer back
     #[arg(long, value_name = "REASON", allow_hyphen_values = true)]
     deny: Option<String>,
-    /// Send the answer back with what should change; empty text accepts it
+    /// Send the answer back with what should change, or give a flow your feedback; empty text accepts it
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     answer: Option<String>,
     /// Send the call whose outcome is unknown again

@@ -28,10 +28,10 @@ pub async fn batch(arguments: Run) -> Outcome {
 /// `place` says where each run is done.
 pub(super) async fn batch_with(arguments: Run, journal: Option<SqliteJournal>, place: PlaceKickoff) -> Outcome {
     let path = arguments.each.unwrap_or_default();
-    let common = arguments.inputs.read()?;
     let options = arguments.crew.options();
     let dir = &arguments.crew.project.dir;
     let crew = build(dir, &options, Reading::Bridged, journal.clone()).build()?;
+    let common = arguments.inputs.read_for(&crew)?;
     let mut own_options = options.clone();
     own_options.insert("each".to_owned(), std::path::absolute(&path).unwrap_or_default().to_string_lossy().into());
     own_options.insert("concurrency".to_owned(), json!(arguments.concurrency));

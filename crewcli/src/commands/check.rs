@@ -4,10 +4,12 @@ use crewcore::base::text::excerpt;
 use crewcore::plan::{Source, input_names};
 use crewcore::spec::{CrewSpec, TaskSpec};
 use crewcore::values::reading::Reading;
+use crewflow::check::rival_results;
 use crewkit::Crew;
 use crewkit::internal::project;
 
-use super::graph::graph;
+use super::flow_plan;
+use super::graph::{flow_graph, graph};
 use crate::arguments::Check;
 use crate::exit::{Exit, Outcome};
 use crate::screen::{self, counted};
@@ -19,13 +21,19 @@ pub fn check(arguments: &Check) -> Outcome {
     for doubt in project::offer_warnings(&crew) {
         if arguments.project.locked { exit = screen::fail(Exit::Usage, doubt) } else { screen::warn(doubt) }
     }
-    screen::print(&if arguments.graph { graph(&crew) } else { plan(&crew) }.join("\n"))?;
+    project::flow(&crew).and_then(rival_results).iter().for_each(screen::problem);
+    let lines = match (project::flow(&crew), arguments.graph) {
+        (Some(flow), true) => flow_graph(flow),
+        (Some(flow), false) => flow_plan::plan(&crew, flow),
+        (None, true) => graph(&crew),
+        (None, false) => plan(&crew),
+    };
+    screen::print(&lines.join("\n"))?;
     Ok(exit)
 }
 
 fn plan(crew: &Crew) -> Vec<String> {
     let spec = project::spec(crew);
-    let wiring = project::wiring(crew);
     let mut lines = vec![format!(
         "{}: {}, {}",
         spec.name(),
@@ -37,9 +45,15 @@ fn plan(crew: &Crew) -> Vec<String> {
         None => format!("  {name} (required)"),
     });
     section(&mut lines, "Inputs", inputs.collect());
+    section(&mut lines, "Agents", agents(crew));
+    section(&mut lines, "Tasks", tasks(spec));
+    lines
+}
 
+pub(super) fn agents(crew: &Crew) -> Vec<String> {
+    let wiring = project::wiring(crew);
     let mut agents = Vec::new();
-    for (name, agent) in &spec.agents {
+    for (name, agent) in &project::spec(crew).agents {
         let model = project::model_of(crew, agent).map_or_else(
             || "not set".to_owned(),
             |llm| match llm.base_url {
@@ -50,13 +64,14 @@ fn plan(crew: &Crew) -> Vec<String> {
         agents.extend([format!("  {name}: {}", excerpt(&agent.role, 80)), format!("    model   {model}")]);
         agents.extend(wiring.of_agent(name).iter().map(|index| source(&wiring.sources[*index])));
     }
-    section(&mut lines, "Agents", agents);
-    let tasks = spec.tasks.iter().enumerate().map(|(index, (name, task))| self::task(spec, index, name, task));
-    section(&mut lines, "Tasks", tasks.collect());
-    lines
+    agents
 }
 
-fn section(lines: &mut Vec<String>, title: &str, body: Vec<String>) {
+pub(super) fn tasks(spec: &CrewSpec) -> Vec<String> {
+    spec.tasks.iter().enumerate().map(|(index, (name, task))| self::task(spec, index, name, task)).collect()
+}
+
+pub(super) fn section(lines: &mut Vec<String>, title: &str, body: Vec<String>) {
     if !body.is_empty() {
         lines.push(format!("\n{title}"));
         lines.extend(body);

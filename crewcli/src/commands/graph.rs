@@ -5,8 +5,12 @@ use std::collections::BTreeSet;
 use crewcore::base::text::excerpt;
 use crewcore::plan::{context_of, list_source_of};
 use crewcore::spec::CrewSpec;
+use crewflow::graph::Edge;
+use crewflow::spec::{FlowSpec, event_of};
 use crewkit::Crew;
 use crewkit::internal::project;
+
+use super::flow_plan::action;
 
 pub(super) fn graph(crew: &Crew) -> Vec<String> {
     let spec = project::spec(crew);
@@ -47,6 +51,40 @@ pub(super) fn graph(crew: &Crew) -> Vec<String> {
     lines.extend(
         wiring.distinct_servers().map(|index| format!("s{index}[(\"{}\")]", escaped(&wiring.sources[index].name))),
     );
+    flowchart(&lines)
+}
+
+/// A start is round and a router is a diamond. Labels are dotted, and what an `and` waits for is thick.
+pub(super) fn flow_graph(flow: &FlowSpec) -> Vec<String> {
+    let starts = flow.starts();
+    let mut lines = Vec::new();
+    for (index, (name, method)) in flow.methods.iter().enumerate() {
+        let (open, close) = match method.is_router() {
+            true => ("{", "}"),
+            false if starts.contains(&index) => ("([", "])"),
+            false => ("[", "]"),
+        };
+        let person = if method.human_feedback.is_some() { "<br>asks a person" } else { "" };
+        lines.push(format!(
+            "m{index}{open}\"{}<br>{}{person}\"{close}",
+            escaped(name),
+            escaped(&action(&method.action))
+        ));
+    }
+    for Edge { from, to, label, trigger } in flow.edges() {
+        let event = label.unwrap_or_else(|| flow.methods.get_index(from).map_or("", |(name, _)| name));
+        let is_enough = trigger.is_met(&|fired| fired == event_of(event));
+        lines.push(match (label.map(escaped), is_enough) {
+            (None, true) => format!("m{from} --> m{to}"),
+            (None, false) => format!("m{from} == and ==> m{to}"),
+            (Some(label), true) => format!("m{from} -. \"{label}\" .-> m{to}"),
+            (Some(label), false) => format!("m{from} == \"and {label}\" ==> m{to}"),
+        });
+    }
+    flowchart(&lines)
+}
+
+fn flowchart(lines: &[String]) -> Vec<String> {
     ["flowchart TD".to_owned()].into_iter().chain(lines.iter().map(|line| format!("  {line}"))).collect()
 }
 

@@ -6,6 +6,7 @@ mod brake;
 pub mod check;
 pub mod completions;
 mod dependency;
+mod flow_plan;
 mod graph;
 pub mod mcp_call;
 pub mod mcp_list;

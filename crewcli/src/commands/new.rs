@@ -32,6 +32,7 @@ const REFLECTION: Files = files!(
     "crew.yaml": "reflection/crew.yaml", "README.md": "reflection/README.md",
     "config/agents.yaml": "reflection/agents.yaml", "config/tasks.yaml": "reflection/tasks.yaml"
 );
+const FLOW: Files = files!("flow.yaml": "flow/flow.yaml", "README.md": "flow/README.md", "shop.py": "flow/shop.py");
 
 pub fn new(arguments: &New) -> Outcome {
     let folder = &arguments.name;
@@ -53,8 +54,12 @@ pub fn new(arguments: &New) -> Outcome {
         Template::Basic => ([COMMON, BASIC, YAML].concat(), "crew run"),
         Template::Research => ([COMMON, RESEARCH].concat(), "crew run -i question='…' -i urls='https://…'"),
         Template::Reflection => ([COMMON, REFLECTION].concat(), "crew run -i url=https://…"),
+        Template::Flow => {
+            ([COMMON, FLOW].concat(), "crew run -i order=A-2 -i message='It came broken. I want my money back.'")
+        }
     };
-    let files = templates.into_iter().map(|(path, text)| (path.to_owned(), fill(text, &values))).chain(schema_files());
+    let schemas = schema_files(matches!(arguments.template, Template::Flow));
+    let files = templates.into_iter().map(|(path, text)| (path.to_owned(), fill(text, &values))).chain(schemas);
     for (path, text) in files {
         let path = folder.join(path);
         let failed = |error| {
@@ -78,8 +83,9 @@ fn fill(template: &str, values: &[(&str, String)]) -> String {
     template.split("@@").enumerate().map(|(index, part)| if index % 2 == 0 { part } else { value(part) }).collect()
 }
 
-fn schema_files() -> impl Iterator<Item = (String, String)> {
-    SchemaFile::value_variants().iter().filter_map(|file| {
+fn schema_files(is_a_flow: bool) -> impl Iterator<Item = (String, String)> {
+    let wanted = SchemaFile::value_variants().iter().filter(move |file| matches!(file, SchemaFile::Flow) == is_a_flow);
+    wanted.filter_map(|file| {
         let text = serde_json::to_string_pretty(&schema::of(*file)).ok()?;
         Some((format!(".schemas/{}.json", file.to_possible_value()?.get_name()), text + "\n"))
     })

@@ -91,7 +91,7 @@ impl<'a> LatestUnfinished<'a> {
 }
 
 pub(super) fn kickoff(arguments: &Resume, crew: &Crew, run: &RunSummary) -> Result<Kickoff, Stop> {
-    let resume = arguments.decided(&run.run_id)?.inputs(arguments.inputs.read()?);
+    let resume = arguments.decided(&run.run_id)?.inputs(arguments.inputs.read_for(crew)?);
     let resume = arguments.from.iter().fold(resume, crewkit::Resume::from_task);
     let kickoff = labelled(crew.resume(resume), arguments.labels_for(run));
     Ok(arguments.record.iter().fold(kickoff, Kickoff::record))

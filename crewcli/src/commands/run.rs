@@ -19,8 +19,8 @@ pub async fn run(arguments: Run) -> Outcome {
     let options = arguments.crew.options();
     let journal = arguments.crew.journal();
     let outcome = async {
-        let inputs = arguments.inputs.read()?;
         let crew = attended(build(dir, &options, Reading::Bridged, journal)).build()?;
+        let inputs = arguments.inputs.read_for(&crew)?;
         project::misspelt_inputs(&crew, &inputs).iter().for_each(screen::warn);
         let kickoff =
             arguments.record.iter().fold(labelled(crew.kickoff(inputs), arguments.labels.clone()), Kickoff::record);
@@ -97,9 +97,12 @@ pub(super) fn report(outcome: Result<CrewOutput, Stop>, reporting: &Reporting, f
     let exit = stop.report();
     if let Some(flags) = flags.filter(|_| is_resumable) {
         let how = screen::how_to_resume(&output.run_id, &flags, output.questions.first());
-        screen::note(
-            how + if would_recur { " with --from TASK, to do that task and those after it again" } else { "" },
-        );
+        let again = match (would_recur, &output.methods) {
+            (false, _) => "",
+            (true, None) => " with --from TASK, to do that task and those after it again",
+            (true, Some(_)) => " with --from METHOD, to run that method and what follows from it again",
+        };
+        screen::note(how + again);
     }
     Ok(exit)
 }

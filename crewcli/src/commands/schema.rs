@@ -22,6 +22,9 @@ pub(super) fn of(file: SchemaFile) -> Schema {
     let generator = SchemaSettings::draft07().with_transform(RecursiveTransform(for_editors)).into_generator();
     let (mut schema, title) = match file {
         SchemaFile::Crew => (generator.into_root_schema_for::<CrewSpec>(), "crew.yaml"),
+        SchemaFile::Flow => {
+            return Schema::try_from(crewflow::keys::schema(of(SchemaFile::Crew).to_value())).unwrap_or_default();
+        }
         SchemaFile::Agents => (generator.into_root_schema_for::<BTreeMap<String, AgentSpec>>(), "agents.yaml"),
         SchemaFile::Tasks => (generator.into_root_schema_for::<BTreeMap<String, TaskSpec>>(), "tasks.yaml"),
     };

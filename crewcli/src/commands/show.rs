@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 
+use crewcore::base::text::excerpt;
 use crewkit::internal::runs;
-use crewkit::{Run, RunFilter, RunSummary, Runs, Status, Usage};
+use crewkit::{MethodOutput, Run, RunFilter, RunSummary, Runs, Status, Usage};
 
 use super::runs::{find, line};
 use crate::arguments::Show;
@@ -45,9 +46,21 @@ fn used(usage: &Usage) -> String {
     format!("{}, {} tokens{cost}", counted(usage.requests as usize, "model request"), usage.total_tokens)
 }
 
+fn path_taken(methods: &[MethodOutput]) -> String {
+    let line = |method: &MethodOutput| {
+        let outcome = match &method.label {
+            Some(label) => format!("→ {label}"),
+            None => method.output.get("raw").unwrap_or(&method.output).to_string(),
+        };
+        format!("  {} {}\n", screen::visit_name(&method.name, method.visit), excerpt(&outcome, 100))
+    };
+    format!("\nPath taken\n{}", methods.iter().map(line).collect::<String>())
+}
+
 pub(super) fn described(Run { summary: run, output, .. }: &Run, flags: &str) -> String {
     let mut text = format!("{}\n{}\n", line(run), used(&output.usage));
     text.extend(output.usage_by_model.iter().map(|(model, usage)| format!("  {model}: {}\n", used(usage))));
+    text.extend(output.methods.as_deref().map(path_taken));
     let finished = output.tasks.iter().map(|task| (task, if task.skipped { "skipped" } else { "finished" }));
     for (task, state) in finished.chain(output.unfinished_tasks.iter().map(|task| (task, "unfinished"))) {
         let models: String = task.models.iter().map(|model| format!(" · {model}")).collect();

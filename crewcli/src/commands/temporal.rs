@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crewcore::values::reading::Reading;
 use crewkit::internal::{project, temporal};
-use crewkit::{Crew, Event, RunFilter, Status, Temporal, TemporalBuilder};
+use crewkit::{Crew, Event, Inputs, RunFilter, Status, Temporal, TemporalBuilder};
 use serde_json::json;
 
 use super::run::{follow, labelled, report};
@@ -22,7 +22,7 @@ pub async fn dispatch(command: Command) -> Outcome {
         Command::Resume(arguments) => go_on(arguments).await,
         Command::Show(arguments) => describe(arguments).await,
         Command::Runs(arguments) => {
-            let crew = project::open(&arguments.dir, Reading::Parsed).build()?;
+            let crew = project::open(&arguments.dir, &Inputs::new(), Reading::Parsed).build()?;
             runs::print(&connect(&crew, &arguments.cluster).await?.list(&crew, arguments.filter()).await?, &arguments)
         }
         _ => Err(Stop::usage("this command does not take --temporal")),
@@ -81,7 +81,7 @@ async fn run(arguments: Run) -> Outcome {
             ));
         }
         let crew = arguments.crew.project.open(None, Reading::Bridged).build()?;
-        Ok((arguments.inputs.read()?, connect(&crew, &arguments.cluster).await?, crew))
+        Ok((arguments.inputs.read_for(&crew)?, connect(&crew, &arguments.cluster).await?, crew))
     };
     let (inputs, temporal, crew) = match connected.await {
         Ok(connected) => connected,
@@ -135,7 +135,7 @@ fn whole_id(given: Option<&String>) -> Option<String> {
 async fn go_on(arguments: Resume) -> Outcome {
     let outcome = async {
         refuse_model(arguments.model.as_ref())?;
-        let crew = project::open(&arguments.dir, Reading::Bridged).build()?;
+        let crew = project::open(&arguments.dir, &Inputs::new(), Reading::Bridged).build()?;
         let temporal = connect(&crew, &arguments.cluster).await?;
         let run = match (whole_id(arguments.run.as_ref()), &arguments.run) {
             (Some(run_id), _) => temporal::summary(&temporal, &run_id).await?,
@@ -154,7 +154,7 @@ async fn go_on(arguments: Resume) -> Outcome {
 }
 
 async fn describe(arguments: Show) -> Outcome {
-    let crew = project::open(&arguments.dir, Reading::Parsed).build()?;
+    let crew = project::open(&arguments.dir, &Inputs::new(), Reading::Parsed).build()?;
     let temporal = connect(&crew, &arguments.cluster).await?;
     let run_id = match (whole_id(arguments.run.as_ref()), &arguments.run) {
         (Some(run_id), _) => run_id,

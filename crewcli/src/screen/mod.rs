@@ -7,6 +7,7 @@ mod streams;
 pub mod trace;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, IsTerminal};
 use std::path::Path;
@@ -15,7 +16,7 @@ use console::style;
 use crewcore::base::problem::for_command_line;
 use crewcore::base::text::excerpt;
 use crewkit::serde::Serialize;
-use crewkit::{CrewOutput, Problem, Question, QuestionKind};
+use crewkit::{CrewOutput, MethodOutput, Problem, Question, QuestionKind};
 
 pub use crewcore::base::text::counted;
 pub use person::{Terminal, browser, login_name};
@@ -70,6 +71,25 @@ pub fn finished_work(output: &CrewOutput) {
         let heading = format!("The task `{}` {state}:", defused(&task.name));
         note(format!("{}\n{}\n", style(heading).for_stderr().bold(), defused(&task.raw)));
     }
+    if let Some(methods) = output.methods.as_ref().filter(|methods| !methods.is_empty()) {
+        note(format!("{} {}", style("These methods had finished:").for_stderr().bold(), defused(&tally(methods))));
+    }
+}
+
+/// Each method once, however long its loop was.
+fn tally(methods: &[MethodOutput]) -> String {
+    let mut visits = BTreeMap::<_, usize>::new();
+    methods.iter().for_each(|method| *visits.entry(&method.name).or_default() += 1);
+    let named = |method: &MethodOutput| match visits.remove(&method.name)? {
+        1 => Some(method.name.clone()),
+        times => Some(format!("{} ({times} times)", method.name)),
+    };
+    methods.iter().filter_map(named).collect::<Vec<_>>().join(", ")
+}
+
+/// A method's name, with the number of any visit but the first.
+pub fn visit_name(method: &str, visit: u32) -> String {
+    if visit > 1 { format!("{method}#{visit}") } else { method.to_owned() }
 }
 
 /// The flag that leads back to a project, if it needs one.
@@ -93,6 +113,7 @@ pub fn how_to_resume(run_id: &str, flags: &str, question: Option<&Question>) -> 
         None => "",
         Some(QuestionKind::Approval) => " with --approve, or --deny REASON",
         Some(QuestionKind::Review) => " with --approve, or --answer TEXT to send it back",
+        Some(QuestionKind::Feedback) => " with --answer TEXT, or --approve for an empty answer",
         Some(_) => " with --retry, --skip or --result TEXT",
     };
     defused(&format!("To go on: `crew resume {run_id}{flags}`{decisions}")).into_owned()

@@ -6,7 +6,9 @@ use std::sync::{Arc, Mutex};
 use console::style;
 use crewcore::base::text::{head, spelt_out};
 use crewcore::lock;
-use crewkit::{Approval, Elicitation, ElicitationReply, Person, Review, RunContext, SignIn, ToolCall, async_trait};
+use crewkit::{
+    Approval, Elicitation, ElicitationReply, Person, Question, Review, RunContext, SignIn, ToolCall, async_trait,
+};
 use serde_json::Map;
 use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
 
@@ -123,6 +125,15 @@ impl Person for Terminal {
             Some(feedback) if feedback.is_empty() => Review::Approve,
             Some(feedback) => Review::Revise(feedback),
             None => Review::Unanswered,
+        }
+    }
+
+    async fn feedback(&self, _: &RunContext, question: &Question) -> Option<String> {
+        let heading = format!("{}: {}", question.task, question.message.as_deref().unwrap_or_default());
+        let mut dialogue = self.dialogue(&heading, question.answer.as_deref().unwrap_or_default()).await;
+        match question.options.as_slice() {
+            [] => dialogue.ask("Your answer:").await,
+            labels => dialogue.ask(&format!("Answer {}, or in your own words:", labels.join(" or "))).await,
         }
     }
 

@@ -13,7 +13,7 @@ use crewkit::internal::project;
 use crewkit::{Crew, CrewOutput, Event, SourceStatus, Status, TaskOutput};
 use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
 
-use super::{counted, defused, log_line, note, progress_line, warning};
+use super::{counted, defused, log_line, note, progress_line, visit_name, warning};
 
 const RESULT_LINES: usize = 12;
 
@@ -24,8 +24,9 @@ pub struct Progress {
     held: Option<Vec<Event>>,
     /// True when the last answer will be printed on this same screen, and should not be seen twice.
     will_reprint: bool,
-    /// The tasks whose tool results are shown, and whose text is even without a terminal.
+    /// The tasks or methods whose tool results are shown, and whose text is even without a terminal.
     verbose_tasks: BTreeSet<String>,
+    is_a_flow: bool,
     tasks: Vec<String>,
     /// How each running call is shown, by its id.
     running_calls: BTreeMap<String, String>,
@@ -41,22 +42,16 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(crew: &Crew, is_quiet: bool, prints_json: bool) -> Self {
-        let spec = project::spec(crew);
-        let is_verbose = |task| {
-            spec.verbose
-                || spec.agent_of(task).and_then(|name| spec.agents.get(name)).is_some_and(|agent| agent.verbose)
-        };
+        let verbose_crews = project::inner_crews(crew).iter().filter(|(_, crew)| verbose_tasks(crew).next().is_some());
         Self {
             is_quiet,
             held: None,
             is_live: !is_quiet && io::stderr().is_terminal() && !std::env::var("TERM").is_ok_and(|term| term == "dumb"),
             will_reprint: !prints_json && io::stdout().is_terminal(),
-            verbose_tasks: spec
-                .tasks
-                .iter()
-                .filter(|(_, task)| is_verbose(task))
-                .map(|(name, _)| name.clone())
+            verbose_tasks: verbose_tasks(crew)
+                .chain(verbose_crews.map(|(name, _)| method_of(name).to_owned()))
                 .collect(),
+            is_a_flow: project::flow(crew).is_some(),
             tasks: Vec::new(),
             running_calls: BTreeMap::new(),
             streamed: String::new(),
@@ -92,11 +87,16 @@ impl Progress {
             Event::TaskStarted { task, agent, .. } => {
                 self.running_tasks.insert(task.clone(), Instant::now());
                 // A verbose task names even its first speaker.
-                self.speaker =
-                    (if self.verbose_tasks.contains(whole(task)) { String::new() } else { agent.clone() }, false);
-                let position = self.tasks.iter().position(|name| name == whole(task)).unwrap_or_default() + 1;
-                let heading = paint(Style::new().cyan().bold(), format!("[{position}/{}] {task}", self.tasks.len()));
-                self.line(format!("{heading} {}", dim(format!("· {}", excerpt(agent, 80)))));
+                self.speaker = (if self.is_verbose(task) { String::new() } else { agent.clone() }, false);
+                self.line(format!("{} {}", self.heading(task), dim(format!("· {}", excerpt(agent, 80)))));
+            }
+            // A loop may make thousands of these in a second, so they start no spinner.
+            Event::MethodStarted { method, visit, .. } => {
+                return self.line(paint(Style::new().cyan().bold(), format!("▸ {}", visit_name(method, *visit))));
+            }
+            Event::MethodFinished { method, label, .. } => {
+                self.running_tasks.retain(|task, _| method_of(task) != method);
+                return label.iter().for_each(|label| self.line(dim(format!("  {method} → {}", excerpt(label, 80)))));
             }
             Event::ServerConnected { server, elapsed, .. } => {
                 self.line(dim(format!("  connected to {server} in {}", time(*elapsed))))
@@ -161,6 +161,18 @@ impl Progress {
         }
     }
 
+    fn heading(&self, task: &str) -> String {
+        if self.is_a_flow {
+            return paint(Style::new().cyan(), format!("  {task}"));
+        }
+        let position = self.tasks.iter().position(|name| name == whole(task)).unwrap_or_default() + 1;
+        paint(Style::new().cyan().bold(), format!("[{position}/{}] {task}", self.tasks.len()))
+    }
+
+    fn is_verbose(&self, task: &str) -> bool {
+        self.verbose_tasks.contains(if self.is_a_flow { method_of(task) } else { whole(task) })
+    }
+
     /// Names the task where several are in flight.
     fn label(&self, task: &str) -> String {
         if self.running_tasks.len() > 1 { format!("{task}: ") } else { String::new() }
@@ -169,6 +181,7 @@ impl Progress {
     fn task_finished(&mut self, output: &TaskOutput) {
         if self.will_reprint
             && self.is_live
+            && !self.is_a_flow
             && self.tasks.last() == Some(&output.name)
             && self.streamed.trim() == output.raw
         {
@@ -186,7 +199,7 @@ impl Progress {
         let call = self.running_calls.remove(id).unwrap_or_default();
         let mark = if ok { paint(Style::new().green(), "✓") } else { paint(Style::new().red(), "✗") };
         self.line(format!("  {mark} {} {}", defused(&call), dim(time(elapsed))));
-        let shown = if self.verbose_tasks.contains(whole(task)) { RESULT_LINES } else { usize::from(!ok) };
+        let shown = if self.is_verbose(task) { RESULT_LINES } else { usize::from(!ok) };
         for line in result.lines().take(shown) {
             self.line(dim(format!("    {}", excerpt(line, 200))));
         }
@@ -221,7 +234,7 @@ impl Progress {
     /// Only one agent of one task at a time, because the text of several would be mixed.
     fn stream(&mut self, agent: &str, text: &str) {
         let is_another = self.speaker.0 != agent;
-        let is_shown = self.is_live || self.running_tasks.keys().any(|task| self.verbose_tasks.contains(whole(task)));
+        let is_shown = self.is_live || self.running_tasks.keys().any(|task| self.is_verbose(task));
         if !is_shown || self.running_tasks.len() != 1 || (is_another && self.speaker.1) {
             return;
         }
@@ -276,6 +289,19 @@ impl Progress {
     fn stop_spinning(&mut self) {
         self.spinner.take().iter().for_each(ProgressBar::finish_and_clear);
     }
+}
+
+fn verbose_tasks(crew: &Crew) -> impl Iterator<Item = String> {
+    let spec = project::spec(crew);
+    let agent_of = |task| spec.agents.get(spec.agent_of(task)?);
+    let verbose =
+        spec.tasks.iter().filter(move |(_, task)| spec.verbose || agent_of(task).is_some_and(|agent| agent.verbose));
+    verbose.map(|(name, _)| name.clone())
+}
+
+/// A task in a flow is named after its place, which starts with its method.
+fn method_of(task: &str) -> &str {
+    task.split(['.', '#', '[', ' ']).next().unwrap_or_default()
 }
 
 /// The task that an item belongs to.

@@ -9,11 +9,14 @@ use minijinja::value::Serde;
 use serde_json::{Value, json};
 
 pub fn page(Run { summary: run, inputs, output, .. }: &Run, past: &History) -> Result<String, minijinja::Error> {
-    let is_shown =
-        |(_, step): &(_, &Record)| !matches!(step.kind, Kind::ToolList | Kind::Timeout | Kind::Value | Kind::Code);
+    let hidden = [Kind::ToolList, Kind::Timeout, Kind::Value, Kind::Code, Kind::Finish, Kind::FailedAttempt];
+    let is_shown = |(_, step): &(_, &Record)| !hidden.contains(&step.kind);
     let mut steps: Vec<_> = past.log.records().filter(is_shown).collect();
     steps.sort_by_key(|(_, step)| step.span.map(|(began, _)| began));
-    let length = steps.iter().filter_map(|(_, step)| Some(step.span?.1)).max().unwrap_or_default();
+    let finishes: Vec<_> = past.log.records().filter(|(_, step)| step.kind == Kind::Finish).collect();
+    let length = steps.iter().chain(&finishes).filter_map(|(_, step)| Some(step.span?.1)).max().unwrap_or_default();
+    let path: Vec<_> = finishes.iter().filter_map(|(path, finish)| visit(path, finish, length)).collect();
+    let state = output.state.as_ref().map(|state| format!("{:#}", json!(state)));
 
     let mut places = BTreeMap::new();
     let mut tasks = Vec::<(&str, Vec<_>)>::new();
@@ -40,16 +43,26 @@ pub fn page(Run { summary: run, inputs, output, .. }: &Run, past: &History) -> R
         let tokens: u64 =
             rows.iter().filter_map(|(_, row)| row["usage"]["total_tokens"].as_u64()).fold(0, u64::saturating_add);
         let steps: Vec<_> = rows.iter().map(|(_, row)| row).collect();
-        json!({ "name": name, "bar": bar(span.unwrap_or_default(), length), "tokens": tokens, "steps": steps, "output": outputs.get(name) })
+        json!({ "name": name, "bar": bar(span.unwrap_or_default(), length), "tokens": tokens, "steps": steps, "output": outputs.get(name), "is_a_task": rows.iter().any(|(step, _)| !step.agent.is_empty()) })
     };
     let questions: Vec<_> = output.questions.iter().map(ToString::to_string).collect();
     let decisions: Vec<_> = output.decisions.iter().map(ToString::to_string).collect();
     let tasks: Vec<_> = tasks.into_iter().map(task).collect();
-    let values = json!({ "run": run, "output": output, "inputs": inputs, "decisions": decisions, "questions": questions, "time": time(length), "tasks": tasks });
+    let values = json!({ "run": run, "output": output, "inputs": inputs, "decisions": decisions, "questions": questions, "time": time(length), "tasks": tasks, "path": path, "state": state });
 
     let mut jinja = minijinja::Environment::new();
     jinja.set_auto_escape_callback(|_| minijinja::AutoEscape::Html);
     jinja.render_str(include_str!("trace.html"), Serde(&values))
+}
+
+fn visit(path: &StepPath, finish: &Record, length: u64) -> Option<Value> {
+    let (method, number) = path.visit()?;
+    let shown = |key: &str| finish.outcome.get(key).map(|value| format!("{value:#}"));
+    Some(json!({
+        "name": super::visit_name(method, number), "label": finish.outcome["label"], "failed": finish.outcome["has_failed"],
+        "bar": bar(finish.span.unwrap_or_default(), length),
+        "parts": [("Output", shown("output")), ("Changes to the state", shown("changes"))],
+    }))
 }
 
 /// After a conversation's first turn, only what is new in the prompt is shown.

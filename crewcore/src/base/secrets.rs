@@ -94,6 +94,15 @@ impl Secrets {
         Self { known: [&more.known[..], &self.known].concat(), plain: self.plain.clone() }
     }
 
+    /// Learns all the values of `other` that are new.
+    pub fn extend(&mut self, other: Self) {
+        for (ours, theirs) in [(&mut self.known, other.known), (&mut self.plain, other.plain)] {
+            let new: Vec<_> = theirs.into_iter().filter(|entry| !ours.contains(entry)).collect();
+            ours.extend(new);
+        }
+        self.known.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
+    }
+
     pub fn is_empty(&self) -> bool {
         self.known.is_empty()
     }

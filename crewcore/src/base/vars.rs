@@ -44,6 +44,11 @@ impl Environment {
         Self { dotenv: Arc::new(dotenv) }
     }
 
+    /// With the `.env` of `outer` beneath its own.
+    pub fn within(&self, outer: &Self) -> Self {
+        Self::with_dotenv(BTreeMap::clone(&outer.dotenv).into_iter().chain(BTreeMap::clone(&self.dotenv)).collect())
+    }
+
     /// The value of a variable, which may be empty.
     pub fn raw(&self, name: &str) -> Option<String> {
         std::env::var(name).ok().or_else(|| self.dotenv.get(name).cloned())

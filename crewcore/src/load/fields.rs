@@ -15,7 +15,7 @@ const GUARDS: &[&str] = &[
     "tool_filter", "when",
 ];
 
-pub(super) struct Fields<'a> {
+pub struct Fields<'a> {
     /// What the map describes, for messages: "an agent".
     what: &'static str,
     place: &'a Place,
@@ -143,11 +143,7 @@ impl<'a> Fields<'a> {
 }
 
 /// The entries of a map. An empty value is an empty map.
-pub(super) fn entries<'a>(
-    key: &str,
-    node: &'a Node,
-    problems: &mut Vec<Problem>,
-) -> Option<&'a [(Located<String>, Node)]> {
+pub fn entries<'a>(key: &str, node: &'a Node, problems: &mut Vec<Problem>) -> Option<&'a [(Located<String>, Node)]> {
     match &node.shape {
         Shape::Map(entries) => Some(entries),
         Shape::Null => Some(&[]),

@@ -43,6 +43,15 @@ impl SourceFile {
 
 /// Reads the project at `path`, a folder or a crew file, and returns its folder and files.
 pub fn find_project(path: &Path) -> Result<(PathBuf, Vec<SourceFile>), ConfigError> {
+    find(path, |file| file.file_stem().is_some_and(|stem| stem == "crew"))
+}
+
+/// As [`find_project`], for a crew that a flow names. There a JSON file of any name is one of CrewAI's.
+pub fn find_declaration(path: &Path) -> Result<(PathBuf, Vec<SourceFile>), ConfigError> {
+    find(path, |_| true)
+}
+
+fn find(path: &Path, is_crewais: fn(&Path) -> bool) -> Result<(PathBuf, Vec<SourceFile>), ConfigError> {
     let named_file = path.is_file().then(|| path.to_owned());
     let dir = match path.parent().filter(|_| named_file.is_some()) {
         Some(parent) if parent.as_os_str().is_empty() => Path::new("."),
@@ -51,8 +60,7 @@ pub fn find_project(path: &Path) -> Result<(PathBuf, Vec<SourceFile>), ConfigErr
     };
     let config_dirs = config_dirs(dir);
     let is_json = |path: &PathBuf| path.extension().is_some_and(|kind| kind == "jsonc" || kind == "json");
-    let json_crew =
-        named_file.clone().filter(|file| is_json(file) && file.file_stem().is_some_and(|stem| stem == "crew"));
+    let json_crew = named_file.clone().filter(|file| is_json(file) && is_crewais(file));
     let named_file = named_file.filter(|_| json_crew.is_none());
     let json_crew = json_crew.or_else(|| json_file(&dir.join("crew.json")));
     let agents = existing("agents", &config_dirs);

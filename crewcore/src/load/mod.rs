@@ -25,10 +25,11 @@ mod yaml;
 use indexmap::IndexMap;
 
 pub use described::{Description, Hole, Section};
-pub use files::{MAX_FILE_BYTES, Part, SourceFile, find_project, read_text, read_text_within, shown};
+pub use fields::{Fields, entries};
+pub use files::{MAX_FILE_BYTES, Part, SourceFile, find_declaration, find_project, read_text, read_text_within, shown};
 pub use node::{Node, Shape};
-
-pub use yaml::{parse_as_crewai, parse_document};
+pub use values::{FromNode, flag, scalar};
+pub use yaml::{parse as parse_yaml, parse_as_crewai, parse_document};
 
 use crate::base::problem::{ConfigError, Located, Place, Problem, ProblemKind, as_warning, fail_on_errors, has_kind};
 use crate::base::text::suggest;
@@ -83,6 +84,14 @@ pub fn parse_described(
         }
     };
     Ok((spec, problems.into_iter().map(lenient).collect(), holes))
+}
+
+/// Reads a crew that stands within another file, in the shape of crew.yaml.
+pub fn parse_node(node: &Node, problems: &mut Vec<Problem>) -> CrewSpec {
+    let mut spec = CrewSpec { place: node.place.clone(), ..CrewSpec::default() };
+    crew::read(node, &mut spec, problems);
+    put_in_order(&mut spec, problems);
+    spec
 }
 
 /// With `has_python`, the agents and tasks files are CrewAI's, and the reader of that Python warns of their faults.

@@ -1,7 +1,9 @@
 //! A parsed file: a tree that keeps each value's line and spelling.
 
+use lazy_regex::regex_is_match;
 use serde_json::Value;
 
+use super::yaml::boolean_word;
 use crate::base::problem::{Located, Place};
 
 #[derive(Clone)]
@@ -43,7 +45,7 @@ impl Node {
     }
 
     /// A single item stands for a list of one.
-    pub(super) fn items(&self) -> &[Self] {
+    pub fn items(&self) -> &[Self] {
         match &self.shape {
             Shape::List(items) => items,
             Shape::Null => &[],
@@ -94,9 +96,20 @@ impl Node {
             _ => node.to_schema(),
         };
         match &self.shape {
-            Shape::Scalar { typed: Some(typed), .. } => typed.clone(),
+            Shape::Scalar { text, typed: Some(typed) } if boolean_word(text).is_none() => typed.clone(),
             Shape::List(items) => items.iter().map(Self::to_schema).collect(),
             Shape::Map(entries) => entries.iter().map(|(key, node)| (key.value.clone(), field(key, node))).collect(),
+            _ => self.to_json(),
+        }
+    }
+
+    /// As [`Self::to_json`], for values that are computed with: `2.50` is a number, and `yes` is true. `010` stays text.
+    pub fn to_data(&self) -> Value {
+        match &self.shape {
+            Shape::Scalar { text, .. } if regex_is_match!(r"^[-+]?0[0-9]", text) => text.as_str().into(),
+            Shape::Scalar { typed: Some(typed), .. } => typed.clone(),
+            Shape::List(items) => items.iter().map(Self::to_data).collect(),
+            Shape::Map(entries) => entries.iter().map(|(key, node)| (key.value.clone(), node.to_data())).collect(),
             _ => self.to_json(),
         }
     }

@@ -15,13 +15,13 @@ use crate::base::text::excerpt;
 use crate::spec::{Address, Secret};
 use crate::values::seconds::Seconds;
 
-pub(super) trait FromNode: Sized {
+pub trait FromNode: Sized {
     /// Reads the value of `key`, or says in `problems` why it cannot.
     fn from_node(key: &str, node: &Node, problems: &mut Vec<Problem>) -> Option<Self>;
 }
 
 /// Reads a scalar with `parse`; `wanted` says what it should have been.
-pub(super) fn scalar<T>(
+pub fn scalar<T>(
     key: &str,
     node: &Node,
     problems: &mut Vec<Problem>,
@@ -75,7 +75,7 @@ impl FromNode for bool {
     }
 }
 
-pub(super) fn flag(text: &str) -> Option<bool> {
+pub fn flag(text: &str) -> Option<bool> {
     match text.to_lowercase().as_str() {
         "true" | "yes" | "y" | "on" | "1" => Some(true),
         "false" | "no" | "n" | "off" | "0" => Some(false),

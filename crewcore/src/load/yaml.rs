@@ -111,13 +111,16 @@ fn explain(error: &serde_saphyr::Error, file: &Place, text: &str, bounds: &Bound
 }
 
 fn locate(raw: Spanned<Raw>, file: &Place, source: &str) -> Node {
+    let span = raw.defined.span();
+    let range = span.byte_offset().zip(span.byte_len()).map(|(at, length)| at as usize..(at + length) as usize);
+    let written = range.and_then(|range| source.get(range)).filter(|text| !text.is_empty());
     let shape = match raw.value {
         Raw::Null => Shape::Null,
-        Raw::Text(text) => Shape::Scalar { text: text.replace("\r\n", "\n"), typed: None },
+        Raw::Text(text) => {
+            let typed = written.filter(|written| *written == text).and_then(boolean_word).map(Value::from);
+            Shape::Scalar { text: text.replace("\r\n", "\n"), typed }
+        }
         Raw::Typed(value) => {
-            let span = raw.defined.span();
-            let range = span.byte_offset().zip(span.byte_len()).map(|(at, length)| at as usize..(at + length) as usize);
-            let written = range.and_then(|range| source.get(range)).filter(|text| !text.is_empty());
             Shape::Scalar { text: written.map_or_else(|| value.to_string(), str::to_owned), typed: Some(value) }
         }
         Raw::List(items) => Shape::List(items.into_iter().map(|item| locate(item, file, source)).collect()),
@@ -131,6 +134,15 @@ fn locate(raw: Spanned<Raw>, file: &Place, source: &str) -> Node {
         }
     };
     Node { place: file.at_line(raw.defined.line()), shape }
+}
+
+/// The words that CrewAI reads as booleans when they have no quotes.
+pub(super) fn boolean_word(word: &str) -> Option<bool> {
+    match word {
+        "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Some(true),
+        "no" | "No" | "NO" | "off" | "Off" | "OFF" => Some(false),
+        _ => None,
+    }
 }
 
 enum Raw {

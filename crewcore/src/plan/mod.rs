@@ -57,6 +57,10 @@ pub struct Plan {
     pub max_concurrency: usize,
     /// Whether any code waits for hooks.
     pub has_hooks: bool,
+    /// If there are any, the crew is a flow's router, and its last answer must be one of them.
+    pub labels: Vec<String>,
+    /// For a flow, the context window of each agent of its crews, by [`window_key`].
+    pub inner_windows: BTreeMap<String, u32>,
     project_files: ProjectFiles,
 }
 
@@ -117,7 +121,7 @@ impl Plan {
         problems.extend(missing.iter().map(|(name, place)| missing_input(name, place)));
         fail_on_errors(problems)?;
 
-        let team = spec.team();
+        let team = spec.tool_users();
         let workers = spec.workers().collect::<std::collections::BTreeSet<_>>();
         let agents =
             spec.agents.iter().filter(|(name, _)| team.contains(name.as_str())).map(|(name, agent)| PlannedAgent {
@@ -158,6 +162,8 @@ impl Plan {
             limits: spec.limits,
             max_concurrency,
             has_hooks: false,
+            labels: Vec::new(),
+            inner_windows: BTreeMap::new(),
             project_files,
         })
     }
@@ -245,10 +251,19 @@ impl Plan {
         for agent in &mut self.agents {
             agent.context_window = windows.get(&agent.name).copied();
         }
+        if self.tasks.is_empty() {
+            self.inner_windows.clone_from(windows);
+        }
     }
 
     /// By agent. A run that goes on elsewhere must compact its conversations at the same points.
-    pub fn context_windows(&self) -> std::collections::BTreeMap<String, u32> {
-        self.agents.iter().filter_map(|agent| Some((agent.name.clone(), agent.context_window?))).collect()
+    pub fn context_windows(&self) -> BTreeMap<String, u32> {
+        let own = self.agents.iter().filter_map(|agent| Some((agent.name.clone(), agent.context_window?)));
+        own.chain(self.inner_windows.clone()).collect()
     }
+}
+
+/// Journals store these keys.
+pub fn window_key(crew: &str, agent: &str) -> String {
+    format!("{crew}/{agent}")
 }

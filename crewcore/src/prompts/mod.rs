@@ -1,5 +1,6 @@
 //! What the runtime itself says to a model, but for the reasons that its checks give.
 
+mod flows;
 mod sources;
 mod teamwork;
 
@@ -8,6 +9,7 @@ use std::fmt::Write;
 
 use serde_json::json;
 
+pub use flows::*;
 pub use sources::*;
 pub use teamwork::*;
 

@@ -50,8 +50,8 @@ impl From<String> for Refusal {
 }
 
 /// What one call came to.
-struct Done {
-    result: ToolResult,
+pub(super) struct Done {
+    pub result: ToolResult,
     was_sent: bool,
     /// The names of the tools that succeeded for it, or that a person denied.
     used_tools: Vec<String>,
@@ -117,7 +117,12 @@ impl<B: Backend> Conversation<'_, B> {
         !self.edition.has(Rule::OrderCalls) || self.job.agent.spec.parallel_tool_calls.unwrap_or(changes_nothing)
     }
 
-    async fn run_call(&self, path: StepPath, asked: &ToolCall, flaw: Option<String>) -> Result<Done, Failure> {
+    pub(super) async fn run_call(
+        &self,
+        path: StepPath,
+        asked: &ToolCall,
+        flaw: Option<String>,
+    ) -> Result<Done, Failure> {
         let Job { steps, scope, .. } = *self.job;
         let tool = self.offer.find(&asked.name);
         let is_delegation = self.job.is_delegation(asked);

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::agent::Conversation;
 use super::job::Job;
+use super::labels::label_in;
 use super::task::Assignment;
 use super::verdicts;
 use crate::base::embedded_json::json_in;
@@ -28,6 +29,7 @@ use crate::{lock, prompts};
 enum Check {
     ToolUse,
     Schema,
+    Label,
     Citations,
     Guardrail(usize),
     Review,
@@ -39,6 +41,7 @@ impl Check {
         String::from(match self {
             Self::ToolUse => "require_tool_use",
             Self::Schema => "output_json",
+            Self::Label => "emit",
             Self::Citations => "cite_sources",
             Self::Guardrail(_) => "guardrail",
             Self::Review => "review",
@@ -108,6 +111,7 @@ impl<'a, B: Backend> Checks<'a, B> {
             }
             answer = match check {
                 Check::Schema => conversation.reformat(&path, answer, &prompts::invalid_answer(&reason)).await?,
+                Check::Label => conversation.reformat(&path, answer, &prompts::sent_back(&reason)).await?,
                 _ => conversation.revise(&path, answer, &prompts::sent_back(&reason)).await?,
             };
         }
@@ -134,6 +138,10 @@ impl<'a, B: Backend> Checks<'a, B> {
         }
         let mut output =
             self.typed(answer, conversation.edition).map_err(|reason| Stop::Objection(Check::Schema, reason))?;
+        if let labels @ [_, ..] = self.assignment.labels {
+            let label = label_in(answer, labels).map(str::to_owned);
+            output.raw = label.ok_or_else(|| Stop::Objection(Check::Label, prompts::no_label(answer, labels)))?;
+        }
         if spec.cite_sources {
             let objections = lock(&self.job.run.ledger).objections(&output, &spec.description);
             let objections = steps.memoize(self.job.at(&path.named("citations")), objections).await;

@@ -18,7 +18,7 @@ pub async fn join_in_order<F: Future>(futures: impl IntoIterator<Item = F>) -> V
 }
 
 /// Takes the first of `running` to finish out of it, polling in the same way. `None` if there is none.
-pub(super) async fn next_finished<F: Future + Unpin>(running: &mut Vec<F>) -> Option<F::Output> {
+pub async fn next_finished<F: Future + Unpin>(running: &mut Vec<F>) -> Option<F::Output> {
     poll_fn(|context| {
         for position in 0..running.len() {
             if let Poll::Ready(output) = running[position].poll_unpin(context) {

@@ -10,7 +10,9 @@ mod compaction;
 mod delegation;
 mod job;
 mod join;
+mod labels;
 pub mod ledger;
+mod lone_call;
 mod long_results;
 mod materials;
 mod pages;
@@ -26,7 +28,9 @@ mod unfinished;
 mod verdicts;
 mod written_calls;
 
-pub use join::join_in_order;
+pub use join::{join_in_order, next_finished};
+pub use labels::label_in;
+pub use lone_call::{LoneCall, call_alone};
 pub use turn::MAX_ADJUSTMENTS;
 
 use std::sync::Mutex;

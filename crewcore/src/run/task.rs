@@ -13,7 +13,7 @@ use super::task_context::TaskContext;
 use crate::plan::{Plan, PlannedTask};
 use crate::prompts;
 use crate::spec::TaskSpec;
-use crate::step::authored_prompt::AuthoredText;
+use crate::step::authored_prompt::{AuthoredText, label};
 use crate::step::requests::WriteOutput;
 use crate::step::{Backend, Hook, Segment, Step, StepPath, Steps};
 use crate::values::event::Event;
@@ -33,6 +33,8 @@ pub(super) struct Assignment<'a> {
     pub context: Vec<&'a TaskOutput>,
     authored_context: &'a Arc<AuthoredText>,
     part_of_plan: Option<&'a String>,
+    /// If there are any, its answer must be one of them.
+    pub labels: &'a [String],
 }
 
 impl<'a> Assignment<'a> {
@@ -54,7 +56,10 @@ impl<'a> Assignment<'a> {
         let authored_context = &context.authored;
         let context = context.outputs(item.map_or(0, |(number, _)| number - 1));
         let item = item.map(|(_, item)| item);
-        Self { plan, task, name, path, spec: plan.filled(task, item), item, context, authored_context, part_of_plan }
+        let is_last = plan.tasks.last().is_some_and(|last| last.name == task.name);
+        let labels = if is_last { plan.labels.as_slice() } else { &[] };
+        let spec = plan.filled(task, item);
+        Self { plan, task, name, path, spec, item, context, authored_context, part_of_plan, labels }
     }
 
     pub async fn run<B: Backend>(&self, run: &Run<'_, B>) -> Result<TaskOutput, Failure> {
@@ -91,7 +96,12 @@ impl<'a> Assignment<'a> {
         }
         conversation.authored.add_task(&spec, self.authored_context.clone());
         conversation.brief = format!("{}\n{}", spec.description.value, spec.expected_output.value);
-        conversation.begin(background, prompts::task(&spec, self.part_of_plan.map(String::as_str))).await;
+        let mut request = prompts::task(&spec, self.part_of_plan.map(String::as_str));
+        if !self.labels.is_empty() {
+            conversation.authored.add(label::LABELS, self.labels.join(", "));
+            request.push(prompts::one_label(self.labels));
+        }
+        conversation.begin(background, request).await;
         let mut checks = Checks::new(self, &spec, job);
         let output = checks.obtain_answer(&mut conversation).await?;
 

@@ -52,6 +52,11 @@ impl CrewSpec {
         team
     }
 
+    /// The team, or in a crew with no tasks all its agents, through which a flow calls tools without any model.
+    pub fn tool_users(&self) -> BTreeSet<&str> {
+        if self.tasks.is_empty() { self.workers().collect() } else { self.team() }
+    }
+
     /// Adds the manager and the planner, if the crew needs them and has none. `llm` is theirs if they name no model.
     pub fn appoint_staff(&mut self, llm: Option<&Located<LlmSpec>>) {
         let posts = [

@@ -22,6 +22,7 @@ pub mod label {
     pub const EXPECTED_OUTPUT: &str = "Expected output";
     pub const SCHEMA: &str = "Schema";
     pub const FORMAT: &str = "Format";
+    pub const LABELS: &str = "Labels";
     pub const RULE: &str = "The rule";
     pub const GUARDRAIL: &str = "The guardrail says";
     /// It is followed by a digest of what the hook was given, which may hold our wording.

@@ -71,13 +71,16 @@ pub trait Backend {
     /// Runs `work`, and drops it if it takes longer than `limit`. Time spent waiting for a person does not count.
     async fn timeout<T>(&self, path: &StepPath, limit: Duration, work: impl Future<Output = T>) -> Option<T>;
 
+    /// Lets other work have a turn. A flow may go a long way without any step that waits.
+    async fn yield_now(&self) {}
+
     /// The revision by which a list that has just arrived will be known.
     fn revision_of(&self, offer: &Offer) -> u64 {
         offer.revision
     }
 
     /// Whether the lists of these sources are still as they were at `revision`.
-    fn is_current(&self, sources: &[usize], revision: u64) -> bool;
+    fn is_current(&self, step: Step<'_>, sources: &[usize], revision: u64) -> bool;
 
     fn meter(&self) -> &Meter;
 

@@ -76,6 +76,8 @@ impl Decision {
             (QuestionKind::Review, Self::Feedback(text) | Self::Deny(text)) => {
                 (DecisionKind::SentBack, json!(Review::Revise(text.clone())))
             }
+            (QuestionKind::Feedback, Self::Approve) => (DecisionKind::Answered, json!("")),
+            (QuestionKind::Feedback, Self::Feedback(text)) => (DecisionKind::Answered, json!(text)),
             (QuestionKind::UnknownOutcome, Self::Retry) => (DecisionKind::Retried, Value::Null),
             (QuestionKind::UnknownOutcome, Self::Skip) => {
                 (DecisionKind::Skipped, json!(ToolResult::error(prompts::CALL_SKIPPED)))
@@ -111,7 +113,7 @@ impl Record {
     pub fn of_answer(question: &Question, outcome: Value) -> Self {
         let kind = match question.kind {
             QuestionKind::Approval => Kind::Approval,
-            QuestionKind::Review => Kind::Review,
+            QuestionKind::Review | QuestionKind::Feedback => Kind::Review,
             QuestionKind::UnknownOutcome => Kind::Tool,
         };
         let task = question.task.clone();

@@ -1,15 +1,16 @@
 //! What a process that has the crew's models, servers and code can do for a run.
 
-use serde_json::{Value, from_value, json};
+use serde_json::{Map, Value, from_value, json};
 
+use super::path::StepPath;
 use super::request::{Objection, Step};
-use super::requests::{CallTool, ToolOutcome, WriteOutput};
+use super::requests::{CallTool, Invocation, StepOutcome, ToolOutcome, WriteOutput};
 use crate::plan::Offer;
 use crate::spec::Material;
 use crate::values::condition::ConditionContext;
 use crate::values::failure::Failure;
 use crate::values::model::{ModelError, ModelReply, ModelRequest, ToolCall};
-use crate::values::output::TaskOutput;
+use crate::values::output::{CrewOutput, TaskOutput};
 use crate::values::scope::TaskBrief;
 use crate::values::tools::ToolResult;
 use crate::values::verdict::Verdict;
@@ -27,12 +28,12 @@ pub trait Live {
     async fn call_model(&self, step: Step<'_>, request: &ModelRequest) -> Result<ModelReply, ModelError>;
 
     /// Holds a call to this process's filters and guards.
-    async fn check_call(&self, call: &CallTool<'_>) -> Result<(), Objection<ToolOutcome>>;
+    async fn check_call(&self, step: Step<'_>, call: &CallTool<'_>) -> Result<(), Objection<ToolOutcome>>;
 
     async fn call_tool(&self, step: Step<'_>, call: &CallTool<'_>) -> ToolOutcome;
 
     /// Lets `result` stand in for later calls like this one, if its agent has a `cache`.
-    fn cache_result(&self, call: &CallTool<'_>, result: &ToolResult);
+    fn cache_result(&self, step: Step<'_>, call: &CallTool<'_>, result: &ToolResult);
 
     /// Lets the crew's hooks see and change what `hook` holds. An error is their reason for refusing.
     async fn run_hook(&self, step: Step<'_>, hook: Hook<'_>) -> Result<(), String>;
@@ -44,12 +45,24 @@ pub trait Live {
     async fn run_condition(&self, step: Step<'_>, context: &ConditionContext<'_>) -> Result<bool, String>;
 
     /// Replaces a file, all at once.
-    async fn write_output(&self, request: &WriteOutput<'_>) -> Result<(), String>;
+    async fn write_output(&self, step: Step<'_>, request: &WriteOutput<'_>) -> Result<(), String>;
+
+    /// Runs a flow's step in Rust until it ends or makes named calls.
+    async fn run_step(&self, step: Step<'_>, invocation: &Invocation) -> StepOutcome;
+
+    /// Runs the future that such a step gave to its `once` of this name.
+    async fn run_once(&self, step: Step<'_>, invocation: &Invocation, name: &str) -> ToolResult;
+
+    /// Drops the steps in Rust that still wait within this path.
+    fn drop_steps(&self, within: &StepPath);
 }
 
 /// A point in the loop at which user code may step in, with what that code may change.
 #[derive(Debug)]
 pub enum Hook<'a> {
+    /// This and the next are steps only for a crew within a flow.
+    BeforeKickoff(&'a mut Map<String, Value>),
+    AfterKickoff(&'a mut CrewOutput),
     BeforeTask(&'a mut TaskBrief),
     AfterTask(&'a mut String),
     BeforeModel(&'a mut ModelRequest),
@@ -62,6 +75,8 @@ pub enum Hook<'a> {
 impl Hook<'_> {
     pub fn reborrow(&mut self) -> Hook<'_> {
         match self {
+            Self::BeforeKickoff(inputs) => Hook::BeforeKickoff(inputs),
+            Self::AfterKickoff(output) => Hook::AfterKickoff(output),
             Self::BeforeTask(brief) => Hook::BeforeTask(brief),
             Self::AfterTask(answer) => Hook::AfterTask(answer),
             Self::BeforeModel(request) => Hook::BeforeModel(request),
@@ -74,6 +89,8 @@ impl Hook<'_> {
     /// What the hook may change.
     pub fn subject(&self) -> Value {
         match self {
+            Self::BeforeKickoff(inputs) => json!(inputs),
+            Self::AfterKickoff(output) => json!(output),
             Self::BeforeTask(brief) => json!(brief),
             Self::AfterTask(answer) => json!(answer),
             Self::BeforeModel(request) => json!(request),
@@ -85,6 +102,8 @@ impl Hook<'_> {
 
     pub fn replace_subject(self, subject: Value) -> serde_json::Result<()> {
         match self {
+            Self::BeforeKickoff(inputs) => *inputs = from_value(subject)?,
+            Self::AfterKickoff(output) => *output = from_value(subject)?,
             Self::BeforeTask(brief) => *brief = from_value(subject)?,
             Self::AfterTask(answer) => *answer = from_value(subject)?,
             Self::BeforeModel(request) => *request = from_value(subject)?,

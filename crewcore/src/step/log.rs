@@ -24,6 +24,10 @@ pub enum Kind {
     Approval,
     Review,
     Timeout,
+    /// What a visit to a flow's method came to.
+    Finish,
+    /// The mark of a method's attempt that failed, and that the flow went on from.
+    FailedAttempt,
     /// The time, or anything else from outside that would not come out the same again.
     Value,
     /// The crew's own code, or the writing of its files. A replay does these for real.
@@ -123,6 +127,11 @@ impl StepLog {
         self.records.get(path)
     }
 
+    /// How many records were added before this one.
+    pub fn position(&self, path: &StepPath) -> Option<usize> {
+        self.records.get_index_of(path)
+    }
+
     /// In the order in which they were added.
     pub fn records(&self) -> impl ExactSizeIterator<Item = (&StepPath, &Record)> {
         self.records.iter()
@@ -144,9 +153,11 @@ impl StepLog {
             || self.has_first_reply(&prepared.child(Segment::Coworker))
     }
 
-    /// Whether the step was asked for by a reply that is in the log.
+    /// Whether the step was asked for by a reply, or chosen from a list of tools, that is in the log.
     pub fn is_asked_for_by_a_record(&self, path: &StepPath) -> bool {
-        !self.records.is_empty() && self.records.contains_key(&path.parent().child(Segment::Model))
+        !self.records.is_empty()
+            && (self.records.contains_key(&path.parent().child(Segment::Model))
+                || self.records.contains_key(&path.child(Segment::Tools)))
     }
 
     fn has_first_reply(&self, conversation: &StepPath) -> bool {
@@ -199,8 +210,8 @@ impl StepLog {
     }
 
     /// Forgets all that happened within these paths, for a fork that does it again.
-    pub fn forget(&mut self, roots: &[StepPath]) {
-        let is_kept = |path: &StepPath| !roots.iter().any(|root| path.is_within(root));
+    pub fn forget(&mut self, roots: &BTreeSet<StepPath>) {
+        let is_kept = |path: &StepPath| !path.is_within_any(roots);
         self.records.retain(|path, _| is_kept(path));
         self.state.in_flight.retain(is_kept);
         self.state.extra_spending.retain(|path, _| is_kept(path));

@@ -1,5 +1,7 @@
 //! What the loop may ask for. Each kind of request names its outcome and its own policy.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -9,7 +11,7 @@ use super::log::Kind;
 use super::path::StepPath;
 use super::requests::{CallModel, Listed};
 use crate::values::failure::Failure;
-use crate::values::question::Question;
+use crate::values::question::{self, Question, QuestionKind};
 use crate::values::scope::Scope;
 use crate::values::usage::Usage;
 
@@ -18,6 +20,18 @@ use crate::values::usage::Usage;
 pub struct Step<'a> {
     pub path: &'a StepPath,
     pub scope: Scope<'a>,
+}
+
+impl Step<'_> {
+    /// Its task's name, as it is shown.
+    pub fn task_name(&self) -> Cow<'_, str> {
+        self.path.name_of_task(self.scope.task)
+    }
+
+    /// A question at this step, which has yet to be told what it is about.
+    pub fn question(&self, kind: QuestionKind) -> Question {
+        question::blank(self.path, kind, Scope { task: &self.task_name(), ..self.scope })
+    }
 }
 
 /// When a step that failed is tried again on resuming.
@@ -88,12 +102,12 @@ pub trait Request: Listed + Serialize {
     }
 
     /// Holds it to the settings of a process that may not be the one in which it was first asked for.
-    async fn check(&self, _: &impl Live) -> Result<(), Objection<Self::Outcome>> {
+    async fn check(&self, _: &impl Live, _: Step<'_>) -> Result<(), Objection<Self::Outcome>> {
         Ok(())
     }
 
     /// Brings back what carrying it out had left in the process, when it is read back instead.
-    fn restore(&self, _: &impl Live, _: &Self::Outcome) {}
+    fn restore(&self, _: &impl Live, _: Step<'_>, _: &Self::Outcome) {}
 
     /// The outcome that stands for one which cannot be stored. Without one the run stops.
     fn error_outcome(_: &str) -> Option<Self::Outcome> {

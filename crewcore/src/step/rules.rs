@@ -41,6 +41,14 @@ impl<'a, B: Backend> Steps<'a, B> {
         Self { backend, report, reserved: Mutex::default() }
     }
 
+    /// The same back end, for work that has a report of its own.
+    pub fn reporting_to<'r>(&self, report: &'r Report) -> Steps<'r, B>
+    where
+        'a: 'r,
+    {
+        Steps::new(self.backend, report)
+    }
+
     /// The outcome that the step had, or else the one that it has now.
     pub async fn run<R: Request>(&self, step: Step<'_>, request: &R) -> R::Outcome {
         if let Some(outcome) = self.read_back(step, request).await {
@@ -150,7 +158,13 @@ impl<'a, B: Backend> Steps<'a, B> {
 
     fn blank_record(&self, step: Step<'_>, kind: Kind, began: Duration) -> Record {
         let span = Some((began.as_millis() as u64, self.backend.clock().as_millis() as u64));
-        Record { kind, task: step.scope.task.to_owned(), agent: step.scope.role.to_owned(), span, ..Record::default() }
+        Record {
+            kind,
+            task: step.task_name().into_owned(),
+            agent: step.scope.role.to_owned(),
+            span,
+            ..Record::default()
+        }
     }
 
     /// Halts the run if the record is that of another request.
@@ -167,7 +181,7 @@ impl<'a, B: Backend> Steps<'a, B> {
     async fn halt_as_diverged<T>(&self, step: Step<'_>, recorded: &str, identity: &Value) -> T {
         let secrets = &self.report.secrets;
         let now = format!("{identity:#}\n");
-        self.backend.halt(diverged(step.scope.task, step.path, &secrets.scrub(recorded), &secrets.scrub(&now))).await
+        self.backend.halt(diverged(&step.task_name(), step.path, &secrets.scrub(recorded), &secrets.scrub(&now))).await
     }
 
     async fn parse<T>(&self, step: Step<'_>, parsed: serde_json::Result<T>) -> T {
@@ -192,7 +206,7 @@ impl<B: Backend> Steps<'_, B> {
         let is_stored = self.backend.with_log(|log| log.get(step.path).is_some());
         if !is_stored && let Some(revision) = known_revision {
             let is_past = self.backend.is_replay() || self.backend.with_log(|log| log.has_moved_past(step.path));
-            if is_past || self.backend.is_current(sources, revision) {
+            if is_past || self.backend.is_current(step, sources, revision) {
                 return Ok(None);
             }
         }
@@ -251,12 +265,30 @@ impl<B: Backend> Steps<'_, B> {
     }
 
     async fn approval(&self, step: Step<'_>, call: &ToolCall, parameters: &Value) -> Approval {
-        let question = question::about_call(step.path, QuestionKind::Approval, step.scope, call);
+        let question = question::about_call(step.question(QuestionKind::Approval), call);
         self.ask(step, Question { parameters: parameters.clone(), ..question }, Approval::Unanswered).await
     }
 
     pub async fn ask_review(&self, step: Step<'_>, answer: &str) -> Review {
-        self.ask(step, question::about_answer(step.path, step.scope, answer), Review::Unanswered).await
+        let question = Question { answer: Some(answer.to_owned()), ..step.question(QuestionKind::Review) };
+        self.ask(step, question, Review::Unanswered).await
+    }
+
+    /// What a person says of `answer`. `None` if there is nobody to ask.
+    pub async fn ask_feedback(
+        &self,
+        step: Step<'_>,
+        message: &str,
+        answer: &str,
+        options: &[String],
+    ) -> Option<String> {
+        let question = Question {
+            message: Some(message.to_owned()),
+            answer: Some(answer.to_owned()),
+            options: options.to_vec(),
+            ..step.question(QuestionKind::Feedback)
+        };
+        self.ask(step, question, None).await
     }
 
     async fn ask<T: Serialize + DeserializeOwned>(&self, step: Step<'_>, question: Question, unanswered: T) -> T {
@@ -281,14 +313,53 @@ impl<B: Backend> Steps<'_, B> {
 impl<B: Backend> Steps<'_, B> {
     /// `value`, or what it was the first time. It is for what depends on the clock, or on concurrent tasks.
     pub async fn memoize<T: Serialize + DeserializeOwned>(&self, step: Step<'_>, value: T) -> T {
-        if let Some(record) = self.backend.read(step.path) {
-            return self.parse(step, serde_json::from_value(record.outcome)).await;
+        if let Some(stored) = self.recall(step).await {
+            return stored;
         }
+        self.note(step, Kind::Value, self.clock(), &value).await;
+        value
+    }
+
+    /// What was [noted](Self::note) at this step.
+    pub async fn recall<T: DeserializeOwned>(&self, step: Step<'_>) -> Option<T> {
+        let record = self.backend.read(step.path)?;
+        Some(self.parse(step, serde_json::from_value(record.outcome)).await)
+    }
+
+    /// Stores what the loop itself came to, in work that `began` at that reading of the clock.
+    pub async fn note(&self, step: Step<'_>, kind: Kind, began: Duration, value: &impl Serialize) {
         if self.backend.stores_steps() && !self.backend.is_replay() {
-            let record = Record { outcome: json!(value), ..self.blank_record(step, Kind::Value, self.backend.clock()) };
+            let record = Record { outcome: json!(value), ..self.blank_record(step, kind, began) };
             self.backend.store(step.path, record, Vec::new(), None).await;
         }
-        value
+    }
+
+    /// How many steps were stored before this one, if it was.
+    pub fn position(&self, path: &StepPath) -> Option<usize> {
+        self.backend.with_log(|log| log.position(path))
+    }
+
+    pub fn is_replay(&self) -> bool {
+        self.backend.is_replay()
+    }
+
+    /// How long the run has been running, which is not stored.
+    pub fn clock(&self) -> Duration {
+        self.backend.clock()
+    }
+
+    /// A wait that is not stored.
+    pub async fn sleep(&self, path: &StepPath, time: Duration) {
+        self.backend.timeout(path, time, std::future::pending::<()>()).await;
+    }
+
+    pub async fn yield_now(&self) {
+        self.backend.yield_now().await;
+    }
+
+    /// Stops every branch at its next step, and ends the run once nothing is in flight.
+    pub async fn halt<T>(&self, failure: Failure) -> T {
+        self.backend.halt(failure).await
     }
 
     /// The time, which is not stored. Pass it through [`Self::memoize`] if a prompt or a choice depends on it.

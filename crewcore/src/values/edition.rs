@@ -37,6 +37,8 @@ pub(crate) enum Rule {
 
 impl Edition {
     pub const CURRENT: Self = Self(1);
+    /// A flow's tool call has no reply to carry a stamp, so its rules stay those of the release that brought flows.
+    pub const OF_LONE_CALLS: Self = Self(1);
 
     pub fn has(self, rule: Rule) -> bool {
         let since = match rule {

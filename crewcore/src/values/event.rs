@@ -26,7 +26,7 @@ pub enum Event {
         run_id: String,
         /// The crew's name.
         crew: String,
-        /// The names of its tasks, in order.
+        /// The names of its tasks, in order. For a flow, those of its methods.
         tasks: Vec<String>,
     },
     /// The run goes on from its journal. The events of what had finished follow again, without any text.
@@ -37,6 +37,30 @@ pub enum Event {
         run_id: String,
         /// How many model and tool calls are read back.
         calls: usize,
+    },
+    /// A flow began a visit to one of its methods.
+    #[non_exhaustive]
+    MethodStarted {
+        /// Identifies the run.
+        run_id: String,
+        /// The method's name.
+        method: String,
+        /// Which of its visits this is, from 1.
+        visit: u32,
+    },
+    /// A visit to a method finished, and its changes to the state were made.
+    #[non_exhaustive]
+    MethodFinished {
+        /// Identifies the run.
+        run_id: String,
+        /// The method's name.
+        method: String,
+        /// Which of its visits this was, from 1.
+        visit: u32,
+        /// Its output, as expressions see it.
+        output: Value,
+        /// The label that it emitted, as a router or through `on_error`.
+        label: Option<String>,
     },
     /// The planner drafted a plan.
     #[non_exhaustive]
@@ -319,6 +343,8 @@ impl Event {
         match self {
             Self::RunStarted { run_id, .. }
             | Self::RunResumed { run_id, .. }
+            | Self::MethodStarted { run_id, .. }
+            | Self::MethodFinished { run_id, .. }
             | Self::Planned { run_id, .. }
             | Self::TaskStarted { run_id, .. }
             | Self::ServerConnected { run_id, .. }
@@ -342,6 +368,52 @@ impl Event {
             | Self::RunFinished { run_id, .. }
             | Self::QuestionAnswered { run_id, .. } => run_id,
         }
+    }
+}
+
+/// As little of `event` as a run's output is made of, for work that will not be read back. `None` for most.
+pub fn for_the_output(event: &Event) -> Option<Event> {
+    let mut event = in_run(event.clone(), "")?;
+    if let Event::ToolFinished { result, elapsed, .. } = &mut event {
+        result.clear();
+        *elapsed = Duration::ZERO;
+    }
+    Some(event)
+}
+
+/// Makes such an event one of the run with this id.
+pub fn in_run(mut event: Event, id: &str) -> Option<Event> {
+    match &mut event {
+        Event::TaskStarted { run_id, .. }
+        | Event::ModelReplied { run_id, .. }
+        | Event::ToolStarted { run_id, .. }
+        | Event::ToolFinished { run_id, .. }
+        | Event::SourceNoted { run_id, .. }
+        | Event::TaskFinished { run_id, .. } => id.clone_into(run_id),
+        _ => return None,
+    }
+    Some(event)
+}
+
+/// The name of the task that `event` is about, for a flow to give it that of its place.
+pub fn task_of(event: &mut Event) -> Option<&mut String> {
+    match event {
+        Event::TaskStarted { task, .. }
+        | Event::Text { task, .. }
+        | Event::TextWithdrawn { task, .. }
+        | Event::ModelRetrying { task, .. }
+        | Event::RateLimited { task, .. }
+        | Event::Compacted { task, .. }
+        | Event::ModelReplied { task, .. }
+        | Event::ToolStarted { task, .. }
+        | Event::ToolProgress { task, .. }
+        | Event::ToolFinished { task, .. }
+        | Event::SourceNoted { task, .. }
+        | Event::AnswerDrafted { task, .. }
+        | Event::AnswerSentBack { task, .. }
+        | Event::FileWritten { task, .. } => Some(task),
+        Event::TaskFinished { output, .. } => Some(&mut output.name),
+        _ => None,
     }
 }
 

@@ -117,6 +117,17 @@ pub enum Failure {
         /// Why.
         reason: String,
     },
+    /// A method of a flow failed, with no retry left and no `on_error`. So does a flow whose `output` fails.
+    #[error("{}{reason}", method.iter().map(|name| format!("method `{name}`: ")).collect::<String>())]
+    #[non_exhaustive]
+    Flow {
+        /// The method's name, unless the flow's own `output` failed.
+        method: Option<String>,
+        /// The cause and the fix.
+        reason: String,
+        /// The failure of its agent or crew, if that is what failed.
+        cause: Option<Box<Failure>>,
+    },
     /// The run reached one of its `limits`.
     #[error("the run reached its limit `{limit}` of {value}; raise it under `limits`")]
     #[non_exhaustive]
@@ -184,6 +195,10 @@ pub enum Failure {
 /// A hook's refusal of `what`.
 pub fn refusal(what: impl Into<String>, reason: String) -> Failure {
     Failure::Refused { what: what.into(), reason }
+}
+
+pub fn flow_failure(method: Option<&str>, reason: String, cause: Option<Failure>) -> Failure {
+    Failure::Flow { method: method.map(str::to_owned), reason, cause: cause.map(Box::new) }
 }
 
 pub fn tools_changed(server: &str, changes: String) -> Failure {

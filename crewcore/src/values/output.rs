@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::values::question::{DecisionRecord, Question};
 use crate::values::source::SourceRecord;
@@ -19,7 +19,7 @@ pub struct CrewOutput {
     pub run_id: String,
     /// How it ended.
     pub status: Status,
-    /// The answer of the last task that finished and was not skipped.
+    /// The answer of the last task that finished and was not skipped. For a flow, its result.
     pub raw: String,
     /// That answer as JSON, if its task asked for typed output.
     pub json: Option<Value>,
@@ -47,6 +47,30 @@ pub struct CrewOutput {
     pub sources: Vec<SourceRecord>,
     /// Everything that went wrong without stopping the run.
     pub warnings: Vec<String>,
+    /// A flow's state, as the last method to finish left it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state: Option<Map<String, Value>>,
+    /// The visits to a flow's methods, in the order in which they finished.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub methods: Option<Vec<MethodOutput>>,
+}
+
+/// What one visit to a method of a flow came to.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MethodOutput {
+    /// The method's name.
+    pub name: String,
+    /// Which of its visits this was, from 1.
+    pub visit: u32,
+    /// Its output, as expressions see it.
+    pub output: Value,
+    /// The label that it emitted, as a router or through `on_error`.
+    pub label: Option<String>,
+}
+
+pub fn method_output(name: &str, visit: u32, output: Value, label: Option<String>) -> MethodOutput {
+    MethodOutput { name: name.to_owned(), visit, output, label }
 }
 
 impl CrewOutput {

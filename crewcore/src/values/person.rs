@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use crate::values::context::RunContext;
 use crate::values::elicitation::{Elicitation, ElicitationReply};
 use crate::values::model::ToolCall;
-use crate::values::question::{Approval, Review};
+use crate::values::question::{Approval, Question, Review};
 
 /// Answers a run's questions: at a terminal, in a web page or by a rule. Implement the methods that you need.
 ///
@@ -28,6 +28,11 @@ pub trait Person: Send + Sync {
     /// A task with `human_input` has an answer. By default nobody answers, and the run stops there.
     async fn review(&self, context: &RunContext, answer: &str) -> Review {
         Review::Unanswered
+    }
+
+    /// A flow asks for feedback on an output. Empty text chooses the default. By default nobody answers.
+    async fn feedback(&self, context: &RunContext, question: &Question) -> Option<String> {
+        None
     }
 
     /// An MCP server wants something of the user, in the middle of a tool call. By default it is declined.

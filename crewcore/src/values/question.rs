@@ -34,8 +34,14 @@ pub struct Question {
     /// The provider's id for the call, for an approval.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub call_id: String,
-    /// The answer, for a review.
+    /// The answer, for a review. The method's output, for feedback.
     pub answer: Option<String>,
+    /// What the person is asked, for feedback.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// The labels that feedback chooses between. With none, it is only text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<String>,
 }
 
 /// The kinds of [`Question`].
@@ -49,19 +55,17 @@ pub enum QuestionKind {
     Review,
     /// This call was in flight when the run stopped. Retry it, skip it, or give its result.
     UnknownOutcome,
+    /// What do you say to this output of a flow's method? Answer with any text, or approve it, which is empty text.
+    Feedback,
+}
+
+pub fn about_call(question: Question, call: &ToolCall) -> Question {
+    let ToolCall { id: call_id, name, arguments } = call.clone();
+    Question { tool: Some(name), arguments, call_id, ..question }
 }
 
 /// `id` is the path of the step that asks.
-pub fn about_call(id: impl ToString, kind: QuestionKind, scope: Scope<'_>, call: &ToolCall) -> Question {
-    let ToolCall { id: call_id, name, arguments } = call.clone();
-    Question { tool: Some(name), arguments, call_id, ..blank_question(id, kind, scope) }
-}
-
-pub fn about_answer(id: impl ToString, scope: Scope<'_>, answer: &str) -> Question {
-    Question { answer: Some(answer.to_owned()), ..blank_question(id, QuestionKind::Review, scope) }
-}
-
-fn blank_question(id: impl ToString, kind: QuestionKind, scope: Scope<'_>) -> Question {
+pub fn blank(id: impl ToString, kind: QuestionKind, scope: Scope<'_>) -> Question {
     Question {
         id: id.to_string(),
         kind,
@@ -73,12 +77,15 @@ fn blank_question(id: impl ToString, kind: QuestionKind, scope: Scope<'_>) -> Qu
         parameters: Value::Null,
         call_id: String::new(),
         answer: None,
+        message: None,
+        options: Vec::new(),
     }
 }
 
 pub fn scrub_question(question: &mut Question, secrets: &Secrets) {
     secrets.scrub_json(&mut question.arguments);
-    [&mut question.agent].into_iter().chain(&mut question.answer).for_each(|text| secrets.scrub_in_place(text));
+    let texts = [&mut question.agent].into_iter().chain(&mut question.answer).chain(&mut question.message);
+    texts.for_each(|text| secrets.scrub_in_place(text));
 }
 
 /// In full, because what is not shown cannot be decided on.
@@ -93,6 +100,13 @@ impl fmt::Display for Question {
             }
             QuestionKind::Review => {
                 write!(f, "task `{task}`: this answer needs a review:\n{}", self.answer.as_deref().unwrap_or_default())
+            }
+            QuestionKind::Feedback => {
+                write!(f, "method `{task}`: {}", self.message.as_deref().unwrap_or_default())?;
+                if !self.options.is_empty() {
+                    write!(f, " ({})", self.options.join(", "))?;
+                }
+                write!(f, "\n{}", self.answer.as_deref().unwrap_or_default())
             }
             QuestionKind::UnknownOutcome => write!(
                 f,
@@ -169,6 +183,8 @@ pub enum DecisionKind {
     Skipped,
     /// The person gave such a call's result.
     ResultGiven,
+    /// The person gave feedback on a method's output.
+    Answered,
 }
 
 impl fmt::Display for DecisionRecord {
@@ -181,6 +197,7 @@ impl fmt::Display for DecisionRecord {
             DecisionKind::Retried => "retried",
             DecisionKind::Skipped => "skipped",
             DecisionKind::ResultGiven => "gave the result of",
+            DecisionKind::Answered => "gave feedback on",
         };
         let person = self.by.as_deref().unwrap_or("a person");
         let subject =

@@ -6,12 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use serde_json::{Map, Value};
+
 use crate::base::secrets::Secrets;
 use crate::base::text::head;
 use crate::lock;
 use crate::values::event::Event;
 use crate::values::failure::Failure;
-use crate::values::output::{CrewOutput, Status, TaskOutput, ToolCallRecord};
+use crate::values::output::{CrewOutput, MethodOutput, Status, TaskOutput, ToolCallRecord, method_output};
 use crate::values::question::DecisionRecord;
 use crate::values::scope::Scope;
 use crate::values::usage::Usage;
@@ -26,6 +28,8 @@ pub struct Report {
     run_id: OnceLock<String>,
     listeners: Vec<Listener>,
     state: Mutex<State>,
+    /// Whether its events go on to another report, which logs the warnings.
+    is_nested: bool,
 }
 
 #[derive(Default)]
@@ -42,7 +46,16 @@ struct State {
 
 impl Report {
     pub fn new(secrets: Secrets, listeners: Vec<Listener>) -> Self {
-        Self { secrets, run_id: OnceLock::new(), listeners, state: Mutex::default() }
+        Self { secrets, run_id: OnceLock::new(), listeners, state: Mutex::default(), is_nested: false }
+    }
+
+    /// A report for one crew within this run. `listener` is to forward its events.
+    pub fn nested(&self, listener: Listener) -> Self {
+        Self { run_id: self.run_id.clone(), is_nested: true, ..Self::new(self.secrets.clone(), vec![listener]) }
+    }
+
+    pub fn run_id(&self) -> &str {
+        self.run_id.get().map_or("", String::as_str)
     }
 
     /// For what is said of a run before it starts, after it ends, or from another process.
@@ -60,7 +73,9 @@ impl Report {
         self.scrub(&mut event);
         let is_news = lock(&self.state).absorb(&mut event);
         if is_news {
-            if let Event::Warning { message, .. } = &event {
+            if let Event::Warning { message, .. } = &event
+                && !self.is_nested
+            {
                 tracing::warn!("{message}");
             }
             self.listeners.iter().for_each(|listener| listener(&event));
@@ -124,6 +139,31 @@ impl Report {
         self.emit(|run_id| Event::QuestionAnswered { run_id, decision: decision.clone() });
     }
 
+    pub fn method_started(&self, method: &str, visit: u32) {
+        self.emit(|run_id| Event::MethodStarted { run_id, method: method.to_owned(), visit });
+    }
+
+    pub fn method_finished(&self, MethodOutput { name: method, visit, output, label }: MethodOutput) {
+        self.emit(|run_id| Event::MethodFinished { run_id, method, visit, output, label });
+    }
+
+    /// Lays these fields over the flow's state. From the first call on, this is the report of a flow.
+    pub fn change_state(&self, fields: Map<String, Value>) {
+        let fields = self.secrets.scrub_inputs(fields);
+        let output = &mut lock(&self.state).output;
+        output.methods.get_or_insert_default();
+        output.state.get_or_insert_default().extend(fields);
+    }
+
+    /// The flow's result so far.
+    pub fn set_result(&self, mut raw: String, mut json: Option<Value>) {
+        self.secrets.scrub_in_place(&mut raw);
+        json.iter_mut().for_each(|json| self.secrets.scrub_json(json));
+        let output = &mut lock(&self.state).output;
+        output.raw = raw;
+        output.json = json;
+    }
+
     /// Scrubbed before it is cut, because half a secret is no longer recognised.
     fn short(&self, text: &str) -> String {
         head(&self.secrets.scrub(text), MAX_NOTICE_CHARS).to_owned()
@@ -159,8 +199,15 @@ impl Report {
             (None, Some((whole, number))) => (state.order.get(whole).copied(), number),
             (position, _) => (position.copied(), 0),
         };
-        output.tasks.sort_by_cached_key(place);
-        output.unfinished_tasks.sort_by_cached_key(place);
+        // A flow has a result of its own, and its tasks stay in the order in which they finished.
+        if output.methods.is_none() {
+            output.tasks.sort_by_cached_key(place);
+            output.unfinished_tasks.sort_by_cached_key(place);
+            if let Some(last) = output.tasks.iter().rfind(|task| !task.skipped) {
+                output.raw = last.raw.clone();
+                output.json = last.json.clone();
+            }
+        }
         output.status = match failure {
             None => Status::Completed,
             Some(Failure::Cancelled) => Status::Cancelled,
@@ -175,10 +222,6 @@ impl Report {
             && let Some(task) = running(&mut output, task)
         {
             task.raw.clone_from(answer);
-        }
-        if let Some(last) = output.tasks.iter().rfind(|task| !task.skipped) {
-            output.raw = last.raw.clone();
-            output.json = last.json.clone();
         }
         output
     }
@@ -199,7 +242,9 @@ impl Report {
                 self.secrets.scrub_in_place(text);
             }
             Event::SourceNoted { source, .. } => self.secrets.scrub_in_place(&mut source.url),
-            Event::ToolStarted { arguments, .. } => self.secrets.scrub_json(arguments),
+            Event::ToolStarted { arguments: json, .. } | Event::MethodFinished { output: json, .. } => {
+                self.secrets.scrub_json(json);
+            }
             _ => {}
         }
     }
@@ -231,6 +276,14 @@ impl State {
                     task.usage += *usage;
                     note_models(task, model.iter());
                 }
+            }
+            Event::MethodFinished { method, visit, output: value, label, .. } => {
+                output.methods.get_or_insert_default().push(method_output(
+                    method,
+                    *visit,
+                    value.clone(),
+                    label.clone(),
+                ));
             }
             Event::QuestionAnswered { decision, .. } => output.decisions.push(decision.clone()),
             Event::ToolStarted { task, id, name, arguments, .. } => {

@@ -27,6 +27,17 @@ pub fn name_run(run_id: &str) {
     Span::current().record("crewkit.run.id", run_id);
 }
 
+pub fn method(name: &str, visit: u32) -> Span {
+    info_span!(
+        "method",
+        otel.name = format!("method {name}"),
+        crewkit.method.name = name,
+        crewkit.method.visit = visit,
+        otel.status_code = Empty,
+        "error.type" = Empty,
+    )
+}
+
 /// `agent` is its name, since its role may hold an input.
 pub fn agent(task: &str, agent: &str) -> Span {
     info_span!(

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 #[derive(Clone, Default)]
 struct Step {
     done: f64,
-    total: f64,
+    total: Option<f64>,
     message: String,
 }
 
@@ -18,7 +18,7 @@ pub struct Progress(watch::Sender<Step>);
 
 impl Progress {
     /// The protocol wants `done` to grow, so a report in which it does not is dropped.
-    pub fn report(&self, done: f64, total: f64, message: String) {
+    pub fn report(&self, done: f64, total: Option<f64>, message: String) {
         if done > self.0.borrow().done {
             self.0.send_replace(Step { done, total, message });
         }
@@ -34,8 +34,8 @@ pub(super) async fn relayed<F: Future>(
     let call = call(Progress(sender));
     let Some(token) = request.meta.get_progress_token() else { return call.await };
     let notify = |step: Step| {
-        let notice = ProgressNotificationParam::new(token.clone(), step.done);
-        request.peer.notify_progress(notice.with_total(step.total).with_message(step.message))
+        let notice = ProgressNotificationParam::new(token.clone(), step.done).with_message(step.message);
+        request.peer.notify_progress(step.total.into_iter().fold(notice, ProgressNotificationParam::with_total))
     };
     let mut call = std::pin::pin!(call);
     let outcome = loop {

@@ -11,7 +11,7 @@ use crewcore::load::{Description, Hole, Node, Section, Shape};
 
 use crate::crew_base::{Constructed, marked};
 use crate::interpreter::Interpreter;
-use crate::value::{Doubt, Value};
+use crate::value::{Doubt, Id, Value};
 use members::Member;
 
 type Entries = Vec<(Located<String>, Node)>;
@@ -60,6 +60,14 @@ pub(crate) fn describe(python: &mut Interpreter<'_>, project: &Constructed) -> D
     };
     let config_keys = [keyed(Section::Agents, &describer.agents), keyed(Section::Tasks, &describer.tasks)].concat();
     Description { crew: map(entries, &place), config_keys, holes: describer.holes }
+}
+
+/// The schema of a Pydantic class that belongs to no crew, and a hole for each part of it that is code.
+pub(crate) fn describe_class(python: &mut Interpreter<'_>, class: Id) -> Option<(serde_json::Value, Vec<Hole>)> {
+    let project = &Constructed::around(class, &python.object(class).place);
+    let mut describer =
+        Describer { python, project, agents: Vec::new(), tasks: Vec::new(), owner: None, holes: Vec::new() };
+    Some((describer.whole_schema(class)?, describer.holes))
 }
 
 impl Describer<'_, '_> {

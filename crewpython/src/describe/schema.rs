@@ -48,12 +48,18 @@ impl Describer<'_, '_> {
                 .map_err(|why| self.unread(Some("output_json"), "the schema", &why, "the answer is plain text"))
                 .ok();
         };
+        Some(Node::of_json(&self.whole_schema(class)?, &item.place))
+    }
+
+    /// `None` if the class is no Pydantic model.
+    pub(super) fn whole_schema(&mut self, class: Id) -> Option<Json> {
         let mut definitions = Definitions::default();
-        let mut schema = self.model_schema(class, &mut definitions);
+        let mut schema =
+            self.is_a(class, &["BaseModel", "FlowState"]).then(|| self.model_schema(class, &mut definitions))?;
         if !definitions.schemas.is_empty() {
             schema["$defs"] = definitions.schemas.into();
         }
-        Some(Node::of_json(&schema, &item.place))
+        Some(schema)
     }
 
     fn is_a(&self, class: Id, bases: &[&str]) -> bool {

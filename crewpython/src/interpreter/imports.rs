@@ -85,7 +85,7 @@ impl Interpreter<'_> {
         })
     }
 
-    fn import_dotted(&mut self, dotted: &str, place: &Place) -> Value {
+    pub fn import_dotted(&mut self, dotted: &str, place: &Place) -> Value {
         let mut names = dotted.split('.');
         let top = self.top_module(names.next().unwrap_or_default());
         self.descend(top, names, place)

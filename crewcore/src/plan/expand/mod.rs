@@ -42,9 +42,20 @@ impl<'a> Expander<'a> {
         self.problems.extend(self.secret_names.declare(names, place, self.environment, &mut self.secrets));
     }
 
-    /// Call it once everything is expanded.
-    pub fn warn_of_unmet_secrets(&mut self) {
-        self.problems.extend(self.secret_names.unmet());
+    /// Call it once everything is expanded. It takes in what was learnt for the crews of a flow.
+    ///
+    /// Those crews all have the flow's `secrets`, so such a name is unmet only if it is so in each of them.
+    pub fn conclude(&mut self, inner: Vec<Expander<'_>>) {
+        let of_flow = self.secret_names.unmet();
+        let has = |unmet: &[Problem], wanted: &Problem| unmet.iter().any(|it| it.message() == wanted.message());
+        let mut unmet_everywhere = of_flow.clone();
+        for crew in inner {
+            let unmet = crew.secret_names.unmet();
+            unmet_everywhere.retain(|name| has(&unmet, name));
+            self.problems.extend(unmet.into_iter().filter(|name| !has(&of_flow, name)).chain(crew.problems));
+            self.secrets.extend(crew.secrets);
+        }
+        self.problems.extend(unmet_everywhere);
     }
 
     fn note(&mut self, names: &[&str], value: &str) {

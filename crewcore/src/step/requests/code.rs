@@ -23,6 +23,8 @@ pub struct RunHook<'a> {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum HookPoint<'a> {
+    BeforeKickoff,
+    AfterKickoff,
     BeforeTask,
     AfterTask,
     BeforeModel,
@@ -34,6 +36,8 @@ pub enum HookPoint<'a> {
 impl<'a> RunHook<'a> {
     pub fn new(hook: &Hook<'a>) -> Self {
         let point = match *hook {
+            Hook::BeforeKickoff(_) => HookPoint::BeforeKickoff,
+            Hook::AfterKickoff(_) => HookPoint::AfterKickoff,
             Hook::BeforeTask(_) => HookPoint::BeforeTask,
             Hook::AfterTask(_) => HookPoint::AfterTask,
             Hook::BeforeModel(_) => HookPoint::BeforeModel,
@@ -62,6 +66,8 @@ impl Request for RunHook<'_> {
 
     async fn perform(&self, live: &impl Live, step: Step<'_>) -> Self::Outcome {
         match &self.point {
+            HookPoint::BeforeKickoff => self.run(live, step, Hook::BeforeKickoff(&mut self.subject_as()?)).await,
+            HookPoint::AfterKickoff => self.run(live, step, Hook::AfterKickoff(&mut self.subject_as()?)).await,
             HookPoint::BeforeTask => self.run(live, step, Hook::BeforeTask(&mut self.subject_as()?)).await,
             HookPoint::AfterTask => self.run(live, step, Hook::AfterTask(&mut self.subject_as()?)).await,
             HookPoint::BeforeModel => self.run(live, step, Hook::BeforeModel(&mut self.subject_as()?)).await,
@@ -153,8 +159,8 @@ impl Request for WriteOutput<'_> {
 
     const KIND: Kind = Kind::Code;
 
-    async fn perform(&self, live: &impl Live, _: Step<'_>) -> Self::Outcome {
-        live.write_output(self).await
+    async fn perform(&self, live: &impl Live, step: Step<'_>) -> Self::Outcome {
+        live.write_output(step, self).await
     }
 
     fn summary(&self, _: Scope<'_>) -> String {

@@ -1,6 +1,7 @@
 //! The kinds of request.
 
 mod code;
+mod flow;
 mod materials;
 mod model;
 mod tools;
@@ -9,6 +10,7 @@ use serde::de::Error;
 use serde_json::Value;
 
 pub use code::{HookPoint, RunCondition, RunGuardrail, RunHook, WriteOutput};
+pub use flow::{DropSteps, Invocation, NamedCall, RunOnce, RunStep, StepOutcome};
 pub use materials::{ReadPrompt, ReadResource};
 pub use model::CallModel;
 pub use tools::{CallTool, ListTools, ToolOutcome};
@@ -55,4 +57,7 @@ list! {
     "guardrail" => RunGuardrail,
     "condition" => RunCondition,
     "write" => WriteOutput,
+    "flow_step" => RunStep,
+    "once" => RunOnce,
+    "drop_steps" => DropSteps,
 }

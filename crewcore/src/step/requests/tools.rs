@@ -127,7 +127,7 @@ impl Request for CallTool<'_> {
 
     fn side_effect(&self, step: Step<'_>) -> Option<SideEffect> {
         let call = ToolCall::new(&*self.name, self.asked_arguments().clone());
-        let question = about_call(step.path, QuestionKind::UnknownOutcome, step.scope, &call);
+        let question = about_call(step.question(QuestionKind::UnknownOutcome), &call);
         Some(SideEffect { question, safe_to_repeat: self.safe_to_repeat })
     }
 
@@ -135,12 +135,12 @@ impl Request for CallTool<'_> {
         std::slice::from_ref(&self.source)
     }
 
-    async fn check(&self, live: &impl Live) -> Result<(), Objection<ToolOutcome>> {
-        live.check_call(self).await
+    async fn check(&self, live: &impl Live, step: Step<'_>) -> Result<(), Objection<ToolOutcome>> {
+        live.check_call(step, self).await
     }
 
-    fn restore(&self, live: &impl Live, outcome: &ToolOutcome) {
-        live.cache_result(self, &outcome.result);
+    fn restore(&self, live: &impl Live, step: Step<'_>, outcome: &ToolOutcome) {
+        live.cache_result(step, self, &outcome.result);
     }
 
     fn error_outcome(message: &str) -> Option<ToolOutcome> {
