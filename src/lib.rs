@@ -123,3 +123,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/runs-in-rust.md")]
 struct RunsInRust;
+
+#[cfg(all(doctest, feature = "flow", feature = "journal"))]
+#[doc = include_str!("../docs/flows-in-rust.md")]
+struct FlowsInRust;

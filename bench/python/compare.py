@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import flows
 from chart import draw
 from trial import CREWAI_ADAPTER, CREWKIT, FLOOR, JOURNALLED, ON_RESPONSES, PEERS, RIG, TOOLS, Reading, Work, measure
 
@@ -121,9 +122,28 @@ def scaling(model: str) -> None:
     print_table(["", "Bytes sent", "Time", "Memory", "Time, journal on", "Memory, journal on"], rows)
 
 
+def flow_costs(contenders: list[str]) -> None:
+    """The time of a flow of length 1 is taken off, which leaves what the other methods or items cost."""
+
+    def median(contender: str, shape: str, length: int) -> float:
+        rounds = 15 if contender in IN_RUST else SLOW_ROUNDS
+        return statistics.median(flows.seconds(contender, shape, length) for _ in range(rounds))
+
+    def cost(contender: str, shape: str, length: int) -> str:
+        units = (length - 1) * (2 if shape == "loop" else 1)
+        return rounded((median(contender, shape, length) - median(contender, shape, 1)) / units * 1e6)
+
+    side_by_side = [("loop", 500), ("chain", 200), ("each", 1000)]
+    longer = [(shape, length) for shape in ("loop", "each") for length in (10_000, 100_000)]
+    for cases, entered in [(side_by_side, contenders), (longer, [CREWKIT, JOURNALLED])]:
+        rows = [[f"{shape} of {length:,}", *(cost(one, shape, length) for one in entered)] for shape, length in cases]
+        print_table(["Microseconds for a method or an item", *entered], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=[*CONTESTS, "scaling"], default=[*CONTESTS, "scaling"])
+    parts = [*CONTESTS, "scaling", "flows"]
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--rust", action="store_true", help="leave out the peers in Python")
     parser.add_argument("--chart", type=Path, default=TOOLS / "benchmark.svg", help="where to write the chart")
     arguments = parser.parse_args()
@@ -148,6 +168,8 @@ def main() -> None:
                         panels[column.title] = {one: statistics.median(values[one]) for one in entered}
             if "scaling" in arguments.only:
                 scaling(model)
+            if "flows" in arguments.only:
+                flow_costs([CREWKIT, JOURNALLED, *([] if arguments.rust else [flows.CREWAI])])
         finally:
             server.kill()
     arguments.chart.write_text(draw(panels, rounded))

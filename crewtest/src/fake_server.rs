@@ -1,8 +1,9 @@
 //! What the fake MCP server answers, on any transport.
 //!
 //! Its settings are JSON: `tools` (names, or whole declarations) replaces its list; `page_size` and `endless` page it;
-//! `label` marks its answers; `mute` makes it answer nothing; `log` is a file to note starts, lists and calls in;
-//! `modern` makes it speak revision 2026-07-28 alone; `instructions` are those of its handshake.
+//! `label` marks its answers; `mute` makes it answer nothing; `log` is a file to note starts, lists and calls in,
+//! with `logs_arguments` those of calls too; `modern` makes it speak revision 2026-07-28 alone; `instructions` are those of
+//! its handshake.
 
 use std::collections::BTreeMap;
 use std::fs::OpenOptions;
@@ -164,7 +165,8 @@ impl FakeServer {
     }
 
     async fn call(&self, name: &str, arguments: &Value) -> Value {
-        self.log(&format!("call {name}"));
+        let shown = if self.settings["logs_arguments"] == true { format!(" {arguments}") } else { String::new() };
+        self.log(&format!("call {name}{shown}"));
         let number = |key: &str| arguments[key].as_u64().unwrap_or_default();
         let text = match name {
             "echo" => arguments.to_string(),

@@ -10,6 +10,10 @@ mod examples;
 mod fetch;
 #[cfg(feature = "tools")]
 mod files;
+#[cfg(feature = "flow")]
+mod flow_properties;
+#[cfg(all(feature = "flow", feature = "journal"))]
+mod flows;
 mod hooks;
 mod journal;
 mod layers;

@@ -79,7 +79,7 @@ impl Backend for InMemory {
         Some(work.await)
     }
 
-    fn is_current(&self, _: &[usize], _: u64) -> bool {
+    fn is_current(&self, _: Step<'_>, _: &[usize], _: u64) -> bool {
         true
     }
 

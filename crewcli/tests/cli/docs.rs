@@ -26,11 +26,15 @@ fn blocks(language: &str) -> Vec<String> {
     blocks
 }
 
+fn kind_of(block: &str) -> &str {
+    if block.contains("\nmethods:") { "flow" } else { "crew" }
+}
+
 #[test]
 fn the_schema_accepts_every_yaml_block() {
-    let schema = Ran::of(&mut crew(&Project::empty(), &["schema"])).exits(0).json();
-    let validator = jsonschema::validator_for(&schema).unwrap();
     for block in [blocks("yaml"), blocks("yml")].concat() {
+        let schema = Ran::of(&mut crew(&Project::empty(), &["schema", kind_of(&block)])).exits(0).json();
+        let validator = jsonschema::validator_for(&schema).unwrap();
         let faults: Vec<_> =
             validator.iter_errors(&serde_saphyr::from_str(&block).unwrap()).map(|fault| fault.to_string()).collect();
         assert_eq!(faults, [""; 0], "in:\n{block}");
@@ -38,16 +42,19 @@ fn the_schema_accepts_every_yaml_block() {
 }
 
 #[test]
-fn every_yaml_block_is_a_valid_crew_file() {
+fn every_yaml_block_is_a_valid_crew_or_flow() {
     let blocks = blocks("yaml");
     assert!(blocks.len() > 3);
     for block in blocks {
         let project = Project::empty();
-        project.write("crew.yaml", &block).write(".mcp.json", r#"{"mcpServers": {"docs": {"command": "docs"}}}"#);
+        let kind = kind_of(&block);
+        project
+            .write(&format!("{kind}.yaml"), &block)
+            .write(".mcp.json", r#"{"mcpServers": {"docs": {"command": "docs"}}}"#);
         for (part, stand_in) in
             [("agents", "a: {role: A, goal: B, backstory: C}"), ("tasks", "t: {description: D, expected_output: E}")]
         {
-            if !block.contains(&format!("{part}:")) {
+            if kind == "crew" && !block.contains(&format!("{part}:")) {
                 project.write(&format!("{part}.yaml"), stand_in);
             }
         }

@@ -1,4 +1,4 @@
-//! A crew of sequential, async and delegated tasks, killed with SIGKILL at seeded moments and resumed.
+//! A crew of sequential, async and delegated tasks, or a flow, killed with SIGKILL at seeded moments and resumed.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -8,13 +8,23 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use serde_json::{Value, json};
 
+pub struct Subject {
+    project: fn() -> Project,
+    model: fn() -> MockModel,
+    /// The field of the output that holds all its work.
+    work: &'static str,
+}
+
+pub const CREW: Subject = Subject { project, model, work: "tasks" };
+pub const FLOW: Subject = Subject { project: crate::rounds::project, model: crate::rounds::model, work: "json" };
+
 /// Each piece of work calls two tools of its own at once, and then a third.
 const WORK: [&str; 6] = ["first", "left", "middle", "right", "handed", "last"];
 
 fn project() -> Project {
     let project = Project::empty();
     let tools: Value = WORK.iter().flat_map(|work| (1..=3).map(move |number| format!("{work}{number}"))).collect();
-    let server = project.server("fake", json!({ "tools": tools }));
+    let server = project.server("fake", json!({ "tools": tools, "logs_arguments": true }));
     let task = |name, agent, is_async| {
         (name, json!({ "description": name, "expected_output": "E", "agent": agent, "async_execution": is_async }))
     };
@@ -63,24 +73,29 @@ fn finish(project: &Project, model: &MockModel, run_id: &str) -> (Value, usize) 
     let (mut ran, mut unknown) = (Ran::of(&mut command(project, model, &["resume", run_id])), 0);
     while ran.code == Some(3) {
         let question = &ran.json()["questions"][0];
-        let tool = question["tool"].as_str().unwrap().trim_start_matches("fake_");
-        let result = format!("fake ran {tool} with {}", question["arguments"]);
-        let decision: &[&str] = if project.logged("fake", &format!("call {tool}")).is_empty() {
-            &["--retry"]
-        } else {
-            &["--result", &result]
+        let tool = question["tool"].as_str().unwrap_or_default().trim_start_matches("fake_");
+        let arguments = &question["arguments"];
+        let result = format!("fake ran {tool} with {arguments}");
+        let decision: &[&str] = match question["kind"].as_str() {
+            Some("feedback") => &["--approve"],
+            _ if project.logged("fake", &format!("call {tool} {arguments}")).is_empty() => &["--retry"],
+            _ => &["--result", &result],
         };
-        (ran, unknown) = (Ran::of(command(project, model, &["resume", run_id]).args(decision)), unknown + 1);
+        unknown += usize::from(question["kind"] == "unknown_outcome");
+        let chosen = ["resume", run_id, "--question", question["id"].as_str().unwrap()];
+        ran = Ran::of(command(project, model, &chosen).args(decision));
     }
     (ran.exits(0).json(), unknown)
 }
 
-pub fn run_trials(seeds: Range<u64>) {
-    let (reference, model, began) = (project(), model(), Instant::now());
-    let expected = Ran::of(&mut command(&reference, &model, &["run"])).exits(0).json();
-    let (length, requests, mut unknown) = (began.elapsed(), model.requests().len(), 0);
+pub fn run_trials(subject: &Subject, seeds: Range<u64>) {
+    let (reference, model, began) = ((subject.project)(), (subject.model)(), Instant::now());
+    let first = Ran::of(&mut command(&reference, &model, &["run"])).json();
+    let length = began.elapsed();
+    let (expected, _) = finish(&reference, &model, first["run_id"].as_str().unwrap());
+    let (requests, mut unknown) = (model.requests().len(), 0);
     for seed in seeds.clone() {
-        let (project, model, mut random) = (project(), self::model(), StdRng::seed_from_u64(seed));
+        let (project, model, mut random) = ((subject.project)(), (subject.model)(), StdRng::seed_from_u64(seed));
         let runs = || Ran::of(project.command(env!("CARGO_BIN_EXE_crew")).args(["runs", "--json"])).exits(0).json();
         // The second kill falls on the resume, unless the first came before anything was written.
         let mut kills = 0;
@@ -95,7 +110,7 @@ pub fn run_trials(seeds: Range<u64>) {
 
         let (output, settled) = finish(&project, &model, runs()[0]["run_id"].as_str().unwrap());
 
-        assert_eq!((&output["tasks"], &output["usage"]), (&expected["tasks"], &expected["usage"]), "seed {seed}");
+        [subject.work, "usage"].into_iter().for_each(|field| assert_eq!(output[field], expected[field], "seed {seed}"));
         let [mut calls, mut expected_calls] = [&project, &reference].map(|project| project.logged("fake", "call"));
         [&mut calls, &mut expected_calls].into_iter().for_each(|calls| calls.sort());
         assert_eq!(calls, expected_calls, "seed {seed}");

@@ -24,6 +24,7 @@ mod downstream;
 #[cfg(feature = "local")]
 mod embedded_model;
 mod first_release;
+mod flows;
 mod guards;
 mod images;
 mod journal;
@@ -48,6 +49,8 @@ mod replaying;
 mod research;
 mod responses;
 mod resuming;
+#[path = "fixtures/flow/rounds.rs"]
+mod rounds;
 mod run_records;
 mod scaffolds;
 #[path = "../scenarios/mod.rs"]

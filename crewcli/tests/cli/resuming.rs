@@ -9,7 +9,7 @@ use crate::{asked, calling, crew, each, kill_when, obliging, resume, run, task, 
 
 #[test]
 fn killed_runs_end_as_if_they_had_not_been() {
-    crate::kill_trial::run_trials(0..4);
+    crate::kill_trial::run_trials(&crate::kill_trial::CREW, 0..4);
 }
 
 fn tasks(names: &[&str]) -> Value {

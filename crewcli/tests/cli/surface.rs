@@ -51,6 +51,34 @@ fn yaml_keys() {
 }
 
 #[test]
+fn yaml_keys_of_a_flow() {
+    insta::assert_snapshot!(printed(&Project::empty(), &["schema", "flow"]));
+}
+
+#[test]
+fn json_fields_of_a_flow() {
+    let project = Project::empty();
+    let feedback = json!({ "message": "Well?", "emit": ["fine"] });
+    let method = json!({ "start": true, "do": { "call": "expression", "expr": "1" }, "human_feedback": feedback });
+    project.write("flow.yaml", json!({ "name": "trial", "methods": { "it": method } }).to_string());
+    let model = crewtest::MockModel::new([]);
+
+    let mut all = fields("run", &run(&project, &model, &["--json"]).exits(3).json());
+    all.extend(fields(
+        "run",
+        &resume(&project, &model, &["--approve", "--json", "--events", "events"]).exits(0).json(),
+    ));
+    all.extend(fields_of_events(&project.read("events")));
+
+    insta::assert_snapshot!(String::from_iter(all));
+}
+
+fn fields_of_events(lines: &str) -> BTreeSet<String> {
+    let events = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    events.flat_map(|event| fields(&format!("event {}", event["type"].as_str().unwrap()), &event)).collect()
+}
+
+#[test]
 fn json_fields() {
     let project = with_server(json!({}), json!({ "require_approval": true }));
     let model = calling("fake_echo", json!({ "text": "See https://example.com/page" }));
@@ -65,10 +93,7 @@ fn json_fields() {
 
     assert_eq!(json(&["show"]), outputs[1].1);
     let mut all: BTreeSet<_> = outputs.iter().flat_map(|(command, output)| fields(command, output)).collect();
-    for line in project.read("events.jsonl").lines() {
-        let event: Value = serde_json::from_str(line).unwrap();
-        all.extend(fields(&format!("event {}", event["type"].as_str().unwrap()), &event));
-    }
+    all.extend(fields_of_events(&project.read("events.jsonl")));
     insta::assert_snapshot!(String::from_iter(all));
 }
 

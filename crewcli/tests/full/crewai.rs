@@ -9,7 +9,7 @@ use std::process::Command;
 use crewtest::{MockModel, Project, Ran, Reply, Request, assert_has};
 use serde_json::{Value, json};
 
-fn crewai(project: &Project, program: &str) -> Command {
+pub fn crewai(project: &Project, program: &str) -> Command {
     let mut command = project.command(Path::new(&std::env::var("CREWAI_VENV").unwrap()).join("bin").join(program));
     command.envs([
         ("CREWAI_DISABLE_TELEMETRY", "true"),

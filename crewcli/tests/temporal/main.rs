@@ -4,8 +4,11 @@
 
 mod back_end;
 mod faults;
+mod flows;
 mod history;
 mod library;
+#[path = "../cli/fixtures/flow/rounds.rs"]
+mod rounds;
 mod runs;
 #[path = "../scenarios/mod.rs"]
 mod scenarios;
