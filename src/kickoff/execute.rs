@@ -85,7 +85,11 @@ async fn execute(settings: &mut KickoffSettings) -> Result<CrewOutput> {
     let outcome = tokio::select! {
         biased;
         _ = cancelled => Err(Failure::Cancelled),
-        outcome = work => outcome.and_then(|()| live.own.toolbox.check_pins()),
+        outcome = work => match outcome {
+            // A flow's step only says that its tool is missing, and the pin says why.
+            Ok(()) | Err(Failure::Flow { .. }) => live.own.toolbox.check_pins().and(outcome),
+            failed => failed,
+        },
     };
     live.shutdown().await;
     let mut outcome = match outcome {

@@ -218,7 +218,7 @@ methods:
     let project = Project::empty();
     let load = |yaml: &str| Flow::load(project.write("flow.yaml", yaml).path()).build().unwrap();
 
-    let built = built.build().unwrap();
+    let built = built.dir(project.path()).build().unwrap();
 
     assert_eq!(load(yaml), built);
     assert_ne!(load(&yaml.replace("item * 2", "item * 3")), built);

@@ -15,7 +15,7 @@ def find_order(order: str) -> dict[str, object]:
 
 def refund(order: str, amount: float) -> str:
     """Pays the amount back."""
-    return _note(f"refunded {amount} euros for {order}")
+    return _note(f"refunded {amount:g} euros for {order}")
 
 
 def send_reply(order: str, text: str) -> str:

@@ -34,9 +34,7 @@ pub fn to_json(value: &cel::Value) -> Result<Value, String> {
         cel::Value::Bool(flag) => (*flag).into(),
         cel::Value::Int(int) => (*int).into(),
         cel::Value::UInt(uint) => (*uint).into(),
-        cel::Value::Float(double) => {
-            Number::from_f64(*double).ok_or_else(|| format!("it gives {double}, which JSON cannot hold"))?.into()
-        }
+        cel::Value::Float(double) => Number::from_f64(*double).ok_or_else(|| no_json(&double.to_string()))?.into(),
         cel::Value::String(text) => text.as_str().into(),
         cel::Value::List(items) => items.iter().map(to_json).collect::<Result<_, _>>()?,
         cel::Value::Map(map) => {
@@ -47,8 +45,12 @@ pub fn to_json(value: &cel::Value) -> Result<Value, String> {
         }
         cel::Value::Timestamp(time) => time.to_rfc3339().into(),
         cel::Value::Duration(time) => format!("{}s", time.as_seconds_f64()).into(),
-        other => return Err(format!("it gives a value of type {}, which JSON cannot hold", other.type_of())),
+        other => return Err(no_json(&format!("a value of type {}", other.type_of()))),
     })
+}
+
+fn no_json(what: &str) -> String {
+    format!("it gives {what}, which JSON cannot hold\n  fix: convert it with string(), or guard it with a condition")
 }
 
 fn key_text(key: &Key) -> String {

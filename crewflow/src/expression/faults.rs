@@ -59,6 +59,9 @@ pub(super) fn explain(error: &ExecutionError, paths: &[Path], snapshot: &Snapsho
             (format!("{} {} {} does not fit in 64 bits", show(left), symbol(operator), show(right)), "use double()")
         }
         ExecutionError::IndexOutOfBounds(index) => (format!("the list has no index {}", show(index)), GUARD),
+        ExecutionError::FunctionError { function, message } if function == "from_json" => {
+            (format!("the text is no JSON: {message}"), GUARD)
+        }
         other => (excerpt(&secrets.scrub(&other.to_string()), 300), CONVERT),
     };
     let mut values: Vec<String> = Vec::new();

@@ -1,4 +1,4 @@
-//! The functions that `rewrite` puts into a tree. No expression can name them, since `@` is no part of a name.
+//! `from_json`, and the functions that `rewrite` puts into a tree, which no expression can name because of their `@`.
 //!
 //! Some bend CEL as CrewAI's interpreter does. The others count work, which CEL's own budget of iterations does not
 //! bound: one iteration can copy or search a value of any size.
@@ -10,7 +10,9 @@ use cel::common::functions::Function;
 use cel::common::types::{CelDouble, CelInt, CelList, CelMap, CelString, DYN_TYPE};
 use cel::common::value::{CowVal, Val};
 use cel::{DeclarationError, Env, ExecutionError, RuntimeOptions, extensions};
+use crewcore::base::json;
 
+use super::convert;
 use crate::limits::{MAX_ITERATIONS, MAX_WORK};
 
 pub const ADD: &str = "@add";
@@ -48,7 +50,7 @@ fn declare() -> Result<Env, DeclarationError> {
     env.add_extension(extensions::strings)?;
     env.add_extension(extensions::lists)?;
     env.add_extension(extensions::math)?;
-    let own: [(&str, usize, Function); 11] = [
+    let own: [(&str, usize, Function); 12] = [
         (ADD, 2, add),
         (SUBTRACT, 2, subtract),
         (MULTIPLY, 2, multiply),
@@ -60,6 +62,7 @@ fn declare() -> Result<Env, DeclarationError> {
         (REPLACE, 3, replace),
         (REPLACE, 4, replace),
         (JOIN, 2, join),
+        ("from_json", 1, from_json),
     ];
     for (name, count, function) in own {
         let signature: Vec<_> = (0..count).map(|_| DYN_TYPE).collect();
@@ -196,4 +199,12 @@ fn join<'b, 'v>(arguments: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
     let texts = texts.collect::<Result<Vec<_>, _>>()?;
     charge(texts.iter().map(|text| text.len() + separator.len()).fold(0, usize::saturating_add))?;
     Ok(CowVal::owned(CelString::from(texts.join(separator))))
+}
+
+/// Many servers answer with JSON as text.
+fn from_json<'b, 'v>(arguments: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
+    let text = arguments[0].downcast_ref::<CelString>().ok_or_else(|| mismatch("from_json", &[&*arguments[0]]))?;
+    charge(text.len())?;
+    let value = json::parse(text.inner()).map_err(|error| ExecutionError::function_error("from_json", error))?;
+    Ok(CowVal::Owned(convert::to_cel(&value)))
 }

@@ -83,6 +83,9 @@ impl Path {
                 let fix = suggest(&field, fields.keys().map(String::as_str), &otherwise);
                 format!("{reached} has no `{field}`\n  fix: {fix}")
             }
+            Value::String(text) if text.trim_start().starts_with('{') => {
+                format!("{reached} is text, which has no `{field}`\n  fix: read it with from_json({reached}).{field}")
+            }
             other => format!("{reached} is {}, which has no `{field}`\n  fix: {otherwise}", kind_of(other)),
         };
         Gap { field, reason }

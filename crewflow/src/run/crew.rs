@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use crewcore::plan::{Plan, window_key};
+use crewcore::base::json;
+use crewcore::plan::{Origin, Plan, Wiring, window_key};
 use crewcore::run::{LoneCall, PlannedCrew, call_alone, run_crew};
-use crewcore::spec::Limits;
+use crewcore::spec::{Limits, Wrapped};
 use crewcore::step::requests::RunHook;
 use crewcore::step::{Backend, Hook, Segment};
 use crewcore::values::event::{Event, task_of};
@@ -72,7 +73,10 @@ impl<'a, B: Backend> Work<'a, B> {
             self.give_up(&turn).await;
             return Err(format!("the tool `{}` failed: {}", action.reference(), result.text()).into());
         }
-        Ok(result.json().cloned().unwrap_or_else(|| result.text().into()))
+        // What a Python function returns reaches us as text, in which a dict or a list is JSON.
+        let returned = || json::parse(result.text()).ok().filter(|value| value.is_object() || value.is_array());
+        let data = result.json().cloned().or_else(|| is_python(crew.wiring()).then(returned).flatten());
+        Ok(data.unwrap_or_else(|| result.text().into()))
     }
 
     fn inner_crew(&self) -> Result<(String, &'a dyn InnerCrew), String> {
@@ -158,5 +162,12 @@ fn metrics(usage: Usage) -> Value {
         "cached_prompt_tokens": usage.cached_prompt_tokens,
         "completion_tokens": usage.completion_tokens,
         "successful_requests": usage.requests,
+    })
+}
+
+fn is_python(wiring: &Wiring) -> bool {
+    wiring.sources.iter().any(|source| match &source.origin {
+        Origin::Server(server) => matches!(server.endpoint.wraps, Some(Wrapped::Python { .. })),
+        Origin::Code(_) => false,
     })
 }

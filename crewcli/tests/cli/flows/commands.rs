@@ -120,7 +120,7 @@ fn the_template_refunds_with_approval_and_drafts_until_it_is_accepted() {
     let decide = |flags: &[&str]| resume(&project, &model, &[&["--dir", "triage"], flags].concat());
 
     let inputs = ["triage", "-i", "order=A-2", "-i", "message=Broken"];
-    assert_has(run(&project, &model, &inputs).exits(3).stderr, &["shop_refund"]);
+    assert_has(run(&project, &model, &inputs).exits(3).stderr, &["refund", "80"]);
     assert_has(decide(&["--approve"]).exits(3).stderr, &["Send this reply?", "Paid."]);
     decide(&["--answer", "Say sorry"]).exits(3);
 

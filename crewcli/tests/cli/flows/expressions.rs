@@ -24,6 +24,7 @@ fn cel_is_bent_where_crewai_bends_it() {
         ("state.map.map(key, key)", json!(["a", "b"])),
         ("state.list.filter(n, n > 1).map(n, string(n)).join('+')", json!("2+3")),
         ("size(state.name)", json!(3)),
+        (r#"from_json('{"a": [1, 2.5]}').a"#, json!([1, 2.5])),
         ("now() == now() && now() > timestamp('2020-01-01T00:00:00Z')", json!(true)),
     ];
     let all = Vec::from_iter(cases.iter().map(|(cel, _)| *cel)).join(", ");
@@ -41,6 +42,7 @@ fn a_failure_names_the_method_the_expression_and_the_value() {
         ("9223372036854775807 + state.list[0]", "does not fit"),
         ("int(state.name)", "state.name is \"Zoë\""),
         ("state.none.field", "state.none"),
+        ("from_json(state.name)", "no JSON"),
     ] {
         assert_has(evaluate(cel).exits(1).stderr, &["method `it`", cel, fault, "fix:"]);
     }

@@ -80,7 +80,7 @@ fn a_recording_replays_with_no_model_or_server_until_the_flow_changes() {
     project.write("flow.yaml", yaml.replace("Number", "Figure"));
     assert_has(replay(&project).exits(1).stderr, &["ask", "Figure"]);
     project.write("flow.yaml", yaml.replace("outputs.ask.raw", "0"));
-    assert_has(replay(&project).exits(1).stderr, &["last", "differs"]);
+    assert_eq!(replay(&project).exits(0).json()["json"][0], 0, "expressions are evaluated again");
 }
 
 #[test]
