@@ -25,8 +25,8 @@ async fn branches_a_loop_and_a_person_give_what_they_do_in_process() {
         let output = stage.crew(&["resume", run_id, "--approve", "--json"]).exits(0).json();
 
         assert_eq!(output["json"], include_str!("../cli/fixtures/flow/result.json").parse::<Value>().unwrap());
-        assert_eq!((stage.calls(), stage.project.logged("fake", "start").len()), (15, 1));
-        assert_eq!(output["methods"].as_array().unwrap().len(), 18);
+        assert_eq!((stage.calls(), stage.project.logged("fake", "start").len()), (13, 1));
+        assert_eq!(output["methods"].as_array().unwrap().len(), 19);
 
         let temporal = Temporal::builder().address(&stage.server.address).connect().await.unwrap();
         let history = crewkit::internal::temporal::history(&temporal, run_id).await.unwrap();

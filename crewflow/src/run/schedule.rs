@@ -76,6 +76,7 @@ pub(super) struct Schedule<'f> {
     /// Who waits for each event, in the order of the flow.
     waiting: BTreeMap<&'f str, Vec<(Role, usize, &'f Trigger)>>,
     has_a_plain_start: bool,
+    openers: BTreeSet<usize>,
     frames: Vec<Frame>,
     free_frames: Vec<usize>,
     /// The events that each condition has collected.
@@ -100,6 +101,7 @@ impl<'f> Schedule<'f> {
             flow,
             waiting,
             has_a_plain_start: flow.has_a_plain_start(),
+            openers: flow.starts().into_iter().collect(),
             frames: vec![Frame::default()],
             free_frames: Vec::new(),
             collected: BTreeMap::new(),
@@ -243,9 +245,10 @@ impl<'f> Schedule<'f> {
     fn begin(&mut self, method: usize, frame: usize, is_routing: bool) -> Result<(), Failure> {
         let limit = self.flow.max_method_calls();
         let refused = |reason| Err(flow_failure(Some(self.name_of(method)), reason, None));
-        if self.visits[method] == limit {
+        // As in CrewAI, the visits that open the flow are not counted.
+        if self.visits[method].saturating_sub(self.openers.contains(&method).into()) == limit {
             let fix = "let the loop end sooner, or raise `max_method_calls` under `config`";
-            return refused(format!("it has run {limit} times, which is its `max_method_calls`\n  fix: {fix}"));
+            return refused(format!("it has been called {limit} times, which is its `max_method_calls`\n  fix: {fix}"));
         }
         if self.all_visits == MAX_VISITS {
             return refused(format!(

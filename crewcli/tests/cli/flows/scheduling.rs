@@ -111,8 +111,8 @@ fn a_loop_counts_its_visits_and_fails_past_its_limit_with_what_it_finished() {
     assert_eq!((each(&output["methods"], "visit"), result(&output)), (json!([1, 1, 2, 2]), &json!("stop")));
 
     let output = laps(3, 2).exits(1).json();
-    assert_has(&output["error"], &["`lap`", "`max_method_calls`"]);
-    assert_eq!((output["methods"].as_array().unwrap().len(), &output["state"]["laps"]), (4, &json!(2)));
+    assert_has(&output["error"], &["`decide`", "`max_method_calls`"]);
+    assert_eq!((output["methods"].as_array().unwrap().len(), &output["state"]["laps"]), (5, &json!(3)));
 }
 
 #[test]
