@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use crewcore::base::problem::Problem;
-use crewcore::plan::{Plan, Wiring};
+use crewcore::base::problem::{Place, Problem};
+use crewcore::plan::{Plan, Wiring, validate};
 use crewcore::run::{PlannedCrew, run_crew};
 use crewcore::spec::CrewSpec;
 use crewcore::step::{Backend, StepPath, Steps};
@@ -35,6 +35,8 @@ pub(crate) struct Definition {
     pub spec: CrewSpec,
     pub wiring: Wiring,
     pub warnings: Vec<Problem>,
+    /// What is wrong with its knowledge, memory, skills or input files. It stops a run that would use them.
+    pub knowledge_faults: Vec<Problem>,
     pub folder: Folder,
     pub validators: BTreeMap<String, Validator>,
     pub hooks: Vec<Arc<dyn Hooks>>,
@@ -102,6 +104,21 @@ impl Crew {
     /// What is doubtful in its configuration. Each run reports these too.
     pub fn warnings(&self) -> &[Problem] {
         &self.0.warnings
+    }
+
+    /// The crew as the first release had it, which ignored knowledge, memory, skills and input files. `None` if that is
+    /// this crew.
+    pub(crate) fn without_knowledge(&self) -> Option<Self> {
+        let has_keys =
+            |crew: &Definition| crew.spec.knowledge_keys().next().is_some() || !crew.knowledge_faults.is_empty();
+        let mut crew = self.0.crews().any(has_keys).then(|| Definition::clone(&self.0))?;
+        crew.spec.forget_knowledge();
+        crew.wiring = validate(&crew.spec, &mut Vec::new());
+        crew.knowledge_faults.clear();
+        crew.inner.values_mut().for_each(|inner| *inner = inner.without_knowledge().unwrap_or_else(|| inner.clone()));
+        let fault = "this run began without knowledge, memory, skills and input files, so it goes on without them";
+        crew.warnings.push(Place::default().warning(fault, "start a new run to have them"));
+        Some(Self(Arc::new(crew)))
     }
 
     /// The runtime that it runs on.

@@ -81,6 +81,8 @@ pub use define::{
     Agent, CommandTool, CrewBuilder, GuardrailCommand, Limits, Llm, McpServer, McpServerHttp, McpServerSse,
     McpServerStdio, NameOf, OAuth, OpenApiTools, PythonTools, Task, ToolFilter, ToolRef,
 };
+#[cfg(feature = "knowledge")]
+pub use define::{KnowledgeConfig, KnowledgeSource, Memory};
 pub use error::{Error, Result};
 #[cfg(feature = "flow")]
 pub use flow::Flow;
@@ -127,3 +129,7 @@ struct RunsInRust;
 #[cfg(all(doctest, feature = "flow", feature = "journal"))]
 #[doc = include_str!("../docs/flows-in-rust.md")]
 struct FlowsInRust;
+
+#[cfg(all(doctest, feature = "knowledge"))]
+#[doc = include_str!("../docs/knowledge.md")]
+struct Knowledge;

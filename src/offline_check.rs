@@ -39,6 +39,9 @@ impl Definition {
     }
 
     fn known_tools(&self, source: &Source, secrets: &Secrets) -> Option<Vec<ToolDefinition>> {
+        if let Some(tools) = source.knowledge_tools() {
+            return Some(tools.definitions());
+        }
         let Some(server) = source.server() else {
             return source.code().filter(|_| source.is_builtin())?.toolset.list().now_or_never()?.ok();
         };

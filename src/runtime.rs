@@ -34,6 +34,8 @@ pub(crate) struct Shared {
     pub hub: Arc<Hub>,
     pub hosted_models: HostedModels,
     pub loaded_models: LoadedModels,
+    #[cfg(feature = "knowledge")]
+    pub memory_stores: crewknowledge::memory::Stores,
     /// Last, so that the servers are gone before it is.
     pub executor: Executor,
 }
@@ -140,6 +142,8 @@ impl RuntimeBuilder {
             hub,
             hosted_models: HostedModels::default(),
             loaded_models: LoadedModels::default(),
+            #[cfg(feature = "knowledge")]
+            memory_stores: Default::default(),
             executor: Executor::default(),
         }))
     }

@@ -76,8 +76,10 @@ impl Stop {
 
 fn would_recur(failure: &Failure) -> bool {
     match failure {
-        // A guardrail that could not run is tried again on the same answer.
-        Failure::Inapplicable { setting, .. } => setting != "guardrail",
+        // These depend on a program, a file or a store, and are tried again.
+        Failure::Inapplicable { setting, .. } => {
+            !["guardrail", "knowledge_sources", "memory", "embedder", "input_files"].contains(&setting.as_str())
+        }
         Failure::Flow { cause, .. } => cause.as_deref().is_some_and(would_recur),
         other => matches!(other, Failure::Rejected { .. } | Failure::InvalidAnswer { .. }),
     }

@@ -62,6 +62,8 @@ async fn dispatch(command: Command) -> Exit {
         Command::Check(check) => commands::check::check(&check),
         Command::New(new) => commands::new::new(&new),
         Command::Serve(serve) => interrupt::or(commands::serve::crew(serve)).await,
+        Command::Knowledge(knowledge) => interrupt::or(commands::knowledge::knowledge(&knowledge)).await,
+        Command::Memory(memory) => interrupt::or(commands::memory::memory(&memory)).await,
         Command::Completions { shell } => commands::completions::completions(shell),
         Command::Schema { file } => commands::schema::schema(file),
         Command::Mcp(McpCommand::List { dir, json }) => interrupt::or(commands::mcp_list::list(&dir, json)).await,

@@ -5,6 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use crewcore::base::problem::{Located, Place};
+use crewcore::plan::knowledge::scope_inputs;
 use crewcore::plan::{Wiring, input_names};
 use crewcore::prompts;
 use crewcore::spec::{AgentSpec, CrewSpec, McpEntry, TaskSpec};
@@ -38,6 +39,8 @@ pub fn of_agent(name: &str, action: &AgentAction) -> CrewSpec {
 /// The inputs that make `request` an agent's task, and that leave any braces in its persona as they are.
 pub(crate) fn inputs_of_agent(crew: &CrewSpec, request: String) -> Map<String, Value> {
     let mut inputs = literal_inputs(crew);
+    // Filled with itself, a scope of memory would be the same for everyone.
+    scope_inputs(crew).keys().for_each(|name| drop(inputs.remove(name)));
     inputs.insert(REQUEST.to_owned(), request.into());
     inputs
 }

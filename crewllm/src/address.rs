@@ -113,6 +113,23 @@ impl Endpoint {
         url
     }
 
+    /// `None` if the provider has no embeddings that we can ask for.
+    #[cfg(feature = "embeddings")]
+    pub fn embeddings_url(&self, model: &str) -> Option<Url> {
+        let mut url = self.url(model, false);
+        let last = match self.format {
+            Format::ChatCompletions if self.is("perplexity") => ("chat/completions", "v1/embeddings"),
+            Format::ChatCompletions => ("chat/completions", "embeddings"),
+            Format::Responses => ("responses", "embeddings"),
+            Format::Gemini if self.provider.is_vertex() => ("generateContent", "embedContent"),
+            Format::Gemini => ("generateContent", "batchEmbedContents"),
+            Format::Ollama => ("chat", "embed"),
+            Format::Anthropic | Format::Bedrock => return None,
+        };
+        url.set_path(&format!("{}{}", url.path().strip_suffix(last.0)?, last.1));
+        Some(url)
+    }
+
     /// The endings to take off the base, and the path to put on it.
     fn path(&self, model: &str, is_streamed: bool) -> (&'static [&'static str], String) {
         let either = |streamed: &'static str, whole: &'static str| if is_streamed { streamed } else { whole };

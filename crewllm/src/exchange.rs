@@ -14,12 +14,14 @@ use crewhttp::{Clients, Fault, Obstacle};
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::{Client, Request, Response};
 use tokio::sync::OnceCell;
+use url::Url;
 
 use crate::adjustment::{self, Adjustments};
 use crate::body::BodyWriter;
 use crate::credentials::{Chain, Variables, open_chain};
 use crate::draft::{Draft, SOURCE};
 use crate::frames::{Closure, Frames};
+use crate::images;
 use crate::providers::Format;
 use crate::refusal::{self, Refusal};
 use crate::settings::Settings;
@@ -33,7 +35,7 @@ pub(crate) struct Known {
 }
 
 pub(crate) struct HostedModel {
-    settings: Settings,
+    pub settings: Settings,
     clients: Clients,
     known: Arc<Known>,
     /// Those that hold for this agent in this kickoff alone.
@@ -41,7 +43,7 @@ pub(crate) struct HostedModel {
     writer: Mutex<BodyWriter>,
 }
 
-enum Stop {
+pub(crate) enum Stop {
     Refused(Box<Refusal>),
     Failed(ModelError),
 }
@@ -57,6 +59,9 @@ impl Model for HostedModel {
     async fn complete(&self, request: &ModelRequest, stream: &TextStream<'_>) -> Result<ModelReply, ModelError> {
         if let Some(error) = refusal::of_toolbox(&self.settings, request) {
             return Err(error);
+        }
+        if let Some(reason) = images::unsendable_attachments(request, self.settings.has_vision) {
+            return Err(self.error(ModelErrorKind::Rejected, &reason));
         }
         let adjustments = lock(&self.known.adjustments).union(&lock(&self.own_adjustments)).copied().collect();
         let draft = Draft::new(&self.settings, request, adjustments);
@@ -92,7 +97,8 @@ impl HostedModel {
         let mut secrets = self.settings.secrets.clone();
         let mut wire = W::default();
         let outcome = async {
-            let response = self.post(draft, body, W::beta(draft), &mut secrets).await?;
+            let url = self.settings.endpoint.url(&self.settings.model, draft.is_streamed);
+            let response = self.post(url, body, W::beta(draft), &mut secrets).await?;
             self.read(response, &mut wire, stream, &secrets).await
         };
         let refusal = match outcome.await {
@@ -117,14 +123,13 @@ impl HostedModel {
     }
 
     /// Adds to `secrets` any token that it fetches.
-    async fn post(
+    pub async fn post(
         &self,
-        draft: &Draft<'_>,
+        url: Url,
         body: Bytes,
         beta: Option<&str>,
         secrets: &mut Secrets,
     ) -> Result<Response, Stop> {
-        let url = self.settings.endpoint.url(&self.settings.model, draft.is_streamed);
         let client = self.clients.for_url(&url).map_err(|fault| self.failed(&fault))?;
         let mut builder = client.post(url).header(CONTENT_TYPE, "application/json").body(body);
         if let Some(traceparent) = self.clients.traceparent() {
@@ -238,7 +243,7 @@ impl HostedModel {
         Ok(reply)
     }
 
-    fn failed(&self, fault: &Fault) -> ModelError {
+    pub fn failed(&self, fault: &Fault) -> ModelError {
         match fault {
             Fault::TooLarge(_) => self.error(ModelErrorKind::BadReply, &format!("{fault}; set `max_tokens`")),
             Fault::Broken(_) => self.error(ModelErrorKind::Transient, &fault.to_string()),
@@ -254,7 +259,7 @@ impl HostedModel {
         }
     }
 
-    fn error(&self, kind: ModelErrorKind, reason: &str) -> ModelError {
+    pub fn error(&self, kind: ModelErrorKind, reason: &str) -> ModelError {
         ModelError::new(kind, format!("{}: {reason}", self.settings.label()))
     }
 

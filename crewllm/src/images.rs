@@ -1,4 +1,4 @@
-//! Which of the images that tools return are sent.
+//! Which images are sent. Those that tools return may be left out, and a task's own never are.
 
 use std::borrow::Cow;
 
@@ -14,6 +14,21 @@ const MAX_TOTAL_BYTES: usize = 16 * 1024 * 1024;
 
 pub(crate) fn any(request: &ModelRequest) -> bool {
     request.messages.iter().any(|message| !of(message).is_empty())
+}
+
+/// Why the images among a task's `input_files` cannot be sent, if they cannot.
+pub(crate) fn unsendable_attachments(request: &ModelRequest, has_vision: bool) -> Option<String> {
+    let Some(Message::Images(images)) = request.messages.iter().find(|it| matches!(it, Message::Images(_))) else {
+        return None;
+    };
+    let bytes: usize = images.iter().map(|image| image.base64().len()).sum();
+    if !has_vision {
+        return Some(
+            "it cannot see the images in `input_files`; use a model that can, or set `vision: true`".to_owned(),
+        );
+    }
+    (images.len() > MAX_IMAGES || bytes > MAX_TOTAL_BYTES)
+        .then(|| format!("`input_files` may have {MAX_IMAGES} images, of 12 MiB together; attach fewer"))
 }
 
 pub(crate) fn of(message: &Message) -> &[Image] {

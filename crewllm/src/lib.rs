@@ -11,6 +11,8 @@ mod body;
 mod catalogue;
 mod credentials;
 mod draft;
+#[cfg(feature = "embeddings")]
+mod embeddings;
 mod exchange;
 mod families;
 mod frames;
@@ -79,6 +81,27 @@ impl HostedModels {
             tariff: settings.published.tariff,
             model: Arc::new(HostedModel::new(settings, clients.clone(), known)),
         })
+    }
+
+    /// As [`Self::get`], for a model that gives vectors.
+    #[cfg(feature = "embeddings")]
+    pub fn embedder(
+        &self,
+        spec: &Located<LlmSpec>,
+        expander: &mut Expander<'_>,
+        clients: &Clients,
+    ) -> Option<Arc<dyn crewcore::values::embedder::Embedder>> {
+        let settings = Settings::new(spec, expander)?;
+        let Some(url) = settings.endpoint.embeddings_url(&settings.model) else {
+            let fault = format!("{} cannot be the `embedder`", settings.label());
+            expander
+                .problems
+                .push(spec.place.error(fault, "name one of OpenAI, Azure, Gemini or Ollama, or a local one"));
+            return None;
+        };
+        let known = self.known(&settings);
+        let model = HostedModel::new(settings, clients.clone(), known);
+        Some(Arc::new(embeddings::HostedEmbedder { model, url, max_retries: spec.max_retries }))
     }
 
     fn known(&self, settings: &Settings) -> Arc<Known> {

@@ -20,10 +20,23 @@ impl LoadedModels {
         _: &Path,
         expander: &mut Expander<'_>,
     ) -> Option<Arc<dyn Model>> {
-        let fix = "add features = [\"local\"] to the crewkit dependency, and build with --release";
-        expander
-            .problems
-            .push(spec.place.error(format!("`{name}` needs the embedded model, which this build lacks"), fix));
-        None
+        lacking(name, spec, expander)
     }
+
+    #[cfg(feature = "embeddings")]
+    pub fn embedder(
+        &self,
+        name: &str,
+        spec: &Located<LlmSpec>,
+        _: &Path,
+        expander: &mut Expander<'_>,
+    ) -> Option<Arc<dyn crewcore::values::embedder::Embedder>> {
+        lacking(name, spec, expander)
+    }
+}
+
+fn lacking<T>(name: &str, spec: &Located<LlmSpec>, expander: &mut Expander<'_>) -> Option<T> {
+    let fix = "add features = [\"local\"] to the crewkit dependency, and build with --release";
+    expander.problems.push(spec.place.error(format!("`{name}` needs the embedded model, which this build lacks"), fix));
+    None
 }

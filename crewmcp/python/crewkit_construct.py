@@ -1,4 +1,4 @@
-"""Has CrewAI construct a project's crew, without the model clients, memory and knowledge that crewkit never uses."""
+"""Has CrewAI construct a project's crew, without the model clients, stores and indexes that crewkit has its own of."""
 
 from __future__ import annotations
 
@@ -11,8 +11,11 @@ from typing import Any, NamedTuple
 
 from crewkit_wire import Json, Refusal
 
-# These would build clients or stores. They are kept from CrewAI, and crewkit warns of each that it lacks.
-HELD_BACK = ("memory", "knowledge", "knowledge_sources", "embedder", "tracing", "from_repository", "apps", "mcps")
+# These would build clients or stores, or load files. They are kept from CrewAI, and go to crewkit as they were given.
+HELD_BACK = (
+    *("memory", "knowledge", "knowledge_sources", "embedder", "skills", "input_files"),
+    *("tracing", "from_repository", "apps", "mcps"),
+)
 
 
 class Settings(NamedTuple):

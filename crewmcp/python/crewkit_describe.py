@@ -98,8 +98,8 @@ class Description:
             value = now[key] if key in now and key not in HELD_BACK else given.get(key)
             if key in MODELS and (given.get(key) is not None or key in assigned):
                 entry[key] = self.model(value, owner)
-            elif key not in NOT_DATA and (value or (value is not None and key not in HELD_BACK)):
-                entry[key] = as_data(value)
+            elif key not in NOT_DATA and (value or (value is not None and key not in HELD_BACK) or key == "memory"):
+                entry[key] = literally(as_data(value)) if key == "embedder" else as_data(value)
         return {key: value for key, value in entry.items() if value != []}
 
     def agent(self, name: str, agent: Any) -> Json:
@@ -239,9 +239,21 @@ def as_data(value: object) -> object:
             return it.value
         if hasattr(it, "get_secret_value"):
             return it.get_secret_value()
+        if type(it).__module__.startswith(("crewai.knowledge", "crewai.memory", "crewai_files")):
+            return settings_of(it)
         return os.fspath(it) if isinstance(it, os.PathLike) else type(it).__name__
 
     return json.loads(json.dumps(value, default=plain, skipkeys=True))
+
+
+def settings_of(model: Any) -> object:
+    """What a source of knowledge, a memory or a file was made with. A source of files has read them already."""
+    given = {key: getattr(model, key) for key in getattr(model, "model_fields_set", ())}
+    derived = ["safe_file_paths", "chunks", "chunk_embeddings", "document_converter", "llm"]
+    derived += [key for key in ("content", "storage") if not isinstance(given.get(key), str)]
+    derived += ["file_path"] if given.get("file_paths") else []
+    settings = {key: value for key, value in given.items() if key not in derived and value is not None}
+    return settings.get("source", settings.get("path", settings))
 
 
 def literally(settings: object) -> object:

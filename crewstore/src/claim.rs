@@ -4,6 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crewcore::base::private_files::private_file;
 use crewcore::base::text::digest;
 
 use crate::fault::Fault;
@@ -55,12 +56,4 @@ fn was_removed(_: &File) -> bool {
 
 fn lock_file(folder: &Path, run: &str) -> PathBuf {
     folder.join(format!("{}.lock", digest(run)))
-}
-
-/// Opens a file that only its owner can read, and makes it if it is missing.
-pub(crate) fn private_file(path: &Path) -> std::io::Result<File> {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.create(true).truncate(false).write(true).open(path)
 }

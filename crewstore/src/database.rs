@@ -1,15 +1,15 @@
 //! The file: one table of numbered entries, each with a checksum.
 
 use std::collections::VecDeque;
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
+use crewcore::base::private_files::{private_file, private_folder};
 use crewcore::base::text::digest;
 use crewcore::values::journal::RunEnds;
 use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
 
-use crate::claim::private_file;
 use crate::fault::Fault;
 
 pub(crate) const VERSION: u32 = 1;
@@ -28,13 +28,7 @@ pub(crate) struct Database(Connection);
 impl Database {
     pub fn open(file: &Path) -> Result<Self, Fault> {
         let folder = file.parent().unwrap_or(file);
-        if !folder.exists() {
-            let mut builder = DirBuilder::new();
-            #[cfg(unix)]
-            std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-            builder.recursive(true).create(folder)?;
-            std::io::Write::write_all(&mut private_file(&folder.join(".gitignore"))?, b"*\n")?;
-        }
+        private_folder(folder)?;
         // SQLite does not wait for its turn to change the journal mode.
         let turn = private_file(&folder.join("setup.lock"))?;
         turn.lock()?;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crewcore::base::text::digest;
 use crewcore::plan::{Source, Wiring};
-use crewcore::spec::CrewSpec;
+use crewcore::spec::{CrewSpec, KnowledgeSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -87,7 +87,10 @@ impl Identity {
             ("the order of its agents and tasks", json!(names)),
             ("its process", json!([spec.process, spec.manager_agent, spec.planning, spec.max_concurrency, spec.cache])),
         ];
-        let parts = agents.chain(tasks).chain(whole.map(|(name, part)| (name.to_owned(), part)));
+        let knowledge = spec.agents.keys().filter_map(|name| {
+            Some((format!("the knowledge, memory and skills of `{name}`"), spec.knowledge_of(name).steering()?))
+        });
+        let parts = agents.chain(tasks).chain(knowledge).chain(whole.map(|(name, part)| (name.to_owned(), part)));
         Self {
             crew: spec.name().to_owned(),
             guards: Some(Guards::of(spec, wiring)),
@@ -131,8 +134,10 @@ impl Identity {
 /// Without what is unset, so that a release that adds a setting leaves fingerprints as they were.
 fn without_unset(part: Value) -> Value {
     let Value::Object(mut fields) = part else { return part };
-    let is_own =
-        |key: &str| ["llm", "mcps", "tools", "verbose", "max_rpm", "max_tokens", "use_system_prompt"].contains(&key);
+    let is_own = |key: &str| {
+        ["llm", "mcps", "tools", "verbose", "max_rpm", "max_tokens", "use_system_prompt"].contains(&key)
+            || KnowledgeSpec::KEYS.contains(&key)
+    };
     let is_unset = |key: &str, value: &Value| {
         let empty_means_something =
             ["context", "cache", "respect_context_window", "parallel_tool_calls"].contains(&key);

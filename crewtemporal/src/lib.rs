@@ -74,5 +74,5 @@ pub trait WorkerCrew: Send + Sync + 'static {
 /// The reading of a worker's project that a run was begun with, or else today's.
 fn crew_for(crew: &Arc<dyn WorkerCrew>, run: &Identity) -> Arc<dyn WorkerCrew> {
     let fits = |crew: &Arc<dyn WorkerCrew>| crew.identity().objection(run).is_none();
-    crew.earlier_reading().filter(|earlier| !fits(crew) && fits(earlier)).unwrap_or_else(|| crew.clone())
+    std::iter::successors(Some(crew.clone()), |crew| crew.earlier_reading()).find(fits).unwrap_or_else(|| crew.clone())
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crewcore::base::problem::{ConfigError, Located, Place, Problem, fail_on_errors};
+use crewcore::base::problem::{ConfigError, Located, Place, Problem};
 use crewcore::base::text::{free_name, suggest};
 use crewcore::load::{self};
 use crewcore::plan::sources::split_pick;
@@ -322,6 +322,7 @@ impl CrewBuilder {
             spec.llm.is_some() || runtime.0.settings.llm.is_some() || folder.model(spec.is_from_crewai).is_some();
         let borrowed = spec.agents.values().find_map(|agent| agent.llm.clone()).filter(|_| !has_model);
         spec.appoint_staff(borrowed.as_ref());
+        super::knowledge_faults::drop_if_lacking(&mut spec, &mut problems);
         self.registry.bind(&mut spec, &folder, &mut problems);
         let wiring = validate(&spec, &mut problems);
         problems.extend(folder.pins.check(&wiring).into_iter().filter(|_| !self.will_pin));
@@ -329,12 +330,13 @@ impl CrewBuilder {
         let llms = spec.agents.values().filter_map(|agent| agent.llm.as_ref()).chain(&spec.llm);
         problems.extend(runtime.check(llms));
         let validators = schema::compile_all(&spec, &mut problems);
-        let warnings = fail_on_errors(problems)?;
+        let (warnings, knowledge_faults) = super::knowledge_faults::set_aside(problems)?;
         let Self { hooks, companion, states, person, journal, .. } = self;
         Ok(Definition {
             spec,
             wiring,
             warnings,
+            knowledge_faults,
             folder,
             validators,
             hooks,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crewcore::base::problem::{ConfigError, Located, Place, Problem};
 use crewcore::base::text::{quoted, suggest};
 use crewcore::plan::input_names;
+use crewcore::plan::knowledge::scope_inputs;
 use crewcore::spec::{CrewSpec, Limits, ServerSpec};
 use crewcore::values::reading::Reading;
 use crewflow::crews::{self, path_within};
@@ -66,13 +67,13 @@ impl<'a> InnerCrews<'a> {
         let FlowDraft { spec: flow, crews: given, .. } = self.draft;
         for (name, Located { value: action, place }) in flow.actions() {
             let crew = match action {
-                Action::Agent(agent) => self.written_in_the_flow(crews::of_agent(&name, agent)),
+                Action::Agent(agent) => self.written_in_the_flow(self.with_knowledge(crews::of_agent(&name, agent))),
                 Action::Tool(tool) => self.written_in_the_flow(crews::of_tool(&name, tool, place, &self.settings.spec)),
                 Action::Crew(CrewAction { source: CrewSource::Inline(crew), .. }) if crew.tasks.is_empty() => {
                     Err(place.error("this crew has no tasks", "add one under `tasks`").into())
                 }
                 Action::Crew(CrewAction { source: CrewSource::Inline(crew), .. }) => {
-                    self.written_in_the_flow(CrewSpec::clone(crew))
+                    self.written_in_the_flow(self.with_knowledge(CrewSpec::clone(crew)))
                 }
                 Action::Crew(CrewAction { source: CrewSource::Declared(named), .. }) => match given.get(&named.value) {
                     Some(crew) => Ok(self.given(crew)),
@@ -117,6 +118,16 @@ impl<'a> InnerCrews<'a> {
         crew.spec.limits = limits;
         self.problems.append(&mut crew.warnings);
         self.built.insert(name, Crew(Arc::new(crew)));
+    }
+
+    /// With the flow's knowledge, memory and skills beneath its own. A scope of memory is by default the flow's name.
+    fn with_knowledge(&self, mut spec: CrewSpec) -> CrewSpec {
+        let flow = &self.settings.spec;
+        spec.knowledge = spec.knowledge.over(&flow.knowledge);
+        if spec.name.is_none() && spec.knowledge_keys().any(|(key, _)| key == "memory") {
+            spec.name.clone_from(&flow.name);
+        }
+        spec
     }
 
     /// It has all the flow's servers, tools and code.
@@ -243,7 +254,10 @@ pub(super) fn misfits(flow: &FlowSpec, crews: &BTreeMap<String, Crew>) -> Vec<Pr
 }
 
 fn missing_inputs(action: &CrewAction, crew: &CrewSpec, place: &Place) -> Vec<Problem> {
-    let used = input_names(crew);
+    let mut used = input_names(crew);
+    // Those come from the flow's own inputs.
+    let of_scopes = scope_inputs(crew);
+    used.retain(|name| !of_scopes.contains_key(name));
     let unused = || action.inputs.keys().filter(|name| !used.contains(name)).map(String::as_str);
     let missing = used.iter().filter(|name| !action.inputs.contains_key(*name) && !crew.inputs.contains_key(*name));
     let problem = |name: &String| {

@@ -9,6 +9,9 @@ mod filter;
 mod flow_draft;
 #[cfg(feature = "flow")]
 mod inner_crews;
+#[cfg(feature = "knowledge")]
+mod knowledge;
+mod knowledge_faults;
 mod limits;
 mod llm;
 mod oauth;
@@ -33,6 +36,8 @@ pub use filter::ToolFilter;
 pub(crate) use flow_draft::FlowDraft;
 #[cfg(feature = "flow")]
 pub(crate) use flow_draft::Origin;
+#[cfg(feature = "knowledge")]
+pub use knowledge::{KnowledgeConfig, KnowledgeSource, Memory};
 pub use limits::Limits;
 pub use llm::Llm;
 pub use oauth::OAuth;

@@ -214,6 +214,22 @@ as_for_a_crew! {
     fn register_condition(name: impl Into<String>, holds: impl Fn(&ConditionContext<'_>) -> bool + Send + Sync + 'static);
 }
 
+#[cfg(feature = "knowledge")]
+as_for_a_crew! {
+    /// Adds something for the flow's own agents to answer from.
+    fn knowledge_source(source: impl Into<crate::KnowledgeSource>);
+    /// Adds several.
+    fn knowledge_sources(sources: impl IntoIterator<Item = impl Into<crate::KnowledgeSource>>);
+    /// How that is searched.
+    fn knowledge_config(config: crate::KnowledgeConfig);
+    /// A model that adds search by meaning.
+    fn embedder(embedder: impl Into<Llm>);
+    /// The memory of the flow's own agents. Its scope is filled from the flow's inputs.
+    fn memory(memory: impl Into<crate::Memory>);
+    /// Adds skills for the flow's own agents.
+    fn skills(skills: impl IntoIterator<Item = impl AsRef<Path>>);
+}
+
 impl<S> fmt::Debug for FlowBuilder<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("FlowBuilder").field(&self.settings.spec.name).field(&self.draft.spec).finish()

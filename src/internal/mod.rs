@@ -1,5 +1,7 @@
 //! What the macros and the `crew` command need. It is no part of crewkit's API, and changes without notice.
 
+#[cfg(feature = "knowledge")]
+pub mod knowledge;
 pub mod macros;
 pub mod project;
 #[cfg(feature = "journal")]

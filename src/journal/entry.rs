@@ -65,6 +65,9 @@ pub struct Start {
     /// Each agent's context window, since a replay has no model to ask.
     pub windows: BTreeMap<String, u32>,
     pub reading: Reading,
+    /// False for a run that began where the keys of knowledge, memory, skills and input files were ignored.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reads_knowledge: bool,
 }
 
 /// A [`Record`], with what only a journal keeps of it.

@@ -22,7 +22,7 @@ pub(super) fn of(plan: &Plan, wiring: &Wiring) -> Fingerprints {
 /// Models, limits, retries and servers' settings are left out, since those are what one mends before resuming.
 ///
 /// Journals hold these digests: never change what goes into one, and give anything new an aspect of its own.
-fn aspects(plan: &Plan, wiring: &Wiring, task: &PlannedTask) -> [(&'static str, Value); 8] {
+fn aspects(plan: &Plan, wiring: &Wiring, task: &PlannedTask) -> [(&'static str, Value); 9] {
     let spec = plan.filled(task, None);
     let agents =
         [Some(task.leader), task.assignee, task.reviewer].into_iter().flatten().map(|index| &plan.agents[index]);
@@ -44,6 +44,7 @@ fn aspects(plan: &Plan, wiring: &Wiring, task: &PlannedTask) -> [(&'static str, 
         ("items", json!([spec.for_each, given_items])),
         ("condition", json!(spec.condition.as_deref().map(as_written))),
         ("checks", json!([rules, spec.require_tool_use, spec.cite_sources, rounds, spec.human_input])),
+        ("input files", json!(spec.input_files)),
     ]
 }
 

@@ -152,6 +152,10 @@ impl StartingPoint {
         self.is_replay || self.is_resumed
     }
 
+    pub fn ignores_knowledge(&self) -> bool {
+        self.has_past() && !self.past.start.reads_knowledge
+    }
+
     /// The output of a run that has nothing left to do.
     pub fn completed(&self) -> Option<CrewOutput> {
         self.past.output().filter(|output| output.status == Status::Completed && !self.is_replay)
@@ -236,6 +240,7 @@ impl StartingPoint {
             time: Some(jiff::Timestamp::now()),
             windows: plan.context_windows(),
             reading: crew.spec.reading,
+            reads_knowledge: cfg!(feature = "knowledge") && !self.ignores_knowledge(),
             options: self.past.start.options.clone().into_iter().chain(options.clone()).chain(crew.options()).collect(),
             labels: labels.clone(),
             nonce,

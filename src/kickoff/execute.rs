@@ -58,13 +58,14 @@ async fn accompanied(settings: &mut KickoffSettings) -> Result<CrewOutput> {
 
 async fn execute(settings: &mut KickoffSettings) -> Result<CrewOutput> {
     let crew = settings.crew.clone();
-    let crew = &*crew.0;
     let mut cancelled = settings.take_cancellation();
     if let Some(failure) = settings.journal_failure.get() {
         return Err(stopped_at_once(failure.clone()));
     }
     let mut inputs = settings.inputs.clone()?;
-    let mut start = StartingPoint::find(&settings.origin, crew, &settings.labels).await?;
+    let mut start = StartingPoint::find(&settings.origin, &crew.0, &settings.labels).await?;
+    let crew = start.ignores_knowledge().then(|| crew.without_knowledge()).flatten().unwrap_or(crew);
+    let crew = &*crew.0;
     spans::name_run(&start.run_id);
     if let Some(output) = start.completed().filter(|_| settings.record.is_none()) {
         return Ok(output);

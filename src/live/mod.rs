@@ -3,6 +3,8 @@
 mod budget;
 mod guardrails;
 mod host;
+#[cfg_attr(not(feature = "knowledge"), path = "no_knowledge.rs")]
+pub(crate) mod knowledge;
 mod models;
 mod narration;
 mod person;

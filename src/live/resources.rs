@@ -16,7 +16,7 @@ use crewcore::values::report::{Listener, Report};
 use super::guardrails::Guardrails;
 use super::models::Models;
 use super::run::LiveCrew;
-use super::{Budget, LiveRun, Toolbox, expand_servers, missing_state};
+use super::{Budget, LiveRun, Toolbox, expand_servers, knowledge, missing_state};
 use crate::crew::Definition;
 use crate::{Crew, Inputs, Person};
 
@@ -33,6 +33,7 @@ struct OfCrew<'a> {
     servers: Vec<(usize, Server)>,
     models: Models,
     guardrails: Guardrails<'a>,
+    knowledge: knowledge::Settings,
     states: States,
 }
 
@@ -86,7 +87,9 @@ impl<'a> Resources<'a> {
         report.start(run_id.to_owned(), crew.spec.name(), crew.parts());
         crew.warnings.iter().chain(&problems).for_each(|warning| report.warn(warning.to_string()));
         let connections = Toolbox::new(&[], Vec::new(), crew.runtime.0.hub.clone(), report.clone());
-        let live = |OfCrew { crew, servers, models, guardrails, states }: OfCrew<'a>| LiveCrew {
+        let mut indexes = knowledge::Indexes::default();
+        let mut live = |OfCrew { crew, servers, models, guardrails, knowledge, states }: OfCrew<'a>| LiveCrew {
+            library: knowledge.start(crew, &mut indexes, &report),
             toolbox: connections.beside(&crew.wiring.sources, servers),
             crew,
             models,
@@ -118,6 +121,10 @@ impl<'a> OfCrew<'a> {
         let speakers = crew.spec.team().into_iter().filter(|_| !is_replay);
         let models = Models::resolve(crew, llm, speakers, &mut expander);
         let guardrails = Guardrails::resolve(crew, &mut expander);
+        let mut knowledge = knowledge::Settings::resolve(crew, crew.spec.team().into_iter(), &mut expander);
+        if !is_replay {
+            expander.problems.extend(knowledge.read_files(crew));
+        }
         expand_code(crew, &used, &mut expander);
         for source in used.iter().map(|index| &crew.wiring.sources[*index]) {
             if let (Origin::Code(tool), Some(code)) = (&source.origin, source.code()) {
@@ -127,7 +134,7 @@ impl<'a> OfCrew<'a> {
         if crew.may_lack_a_model {
             expander.problems = expander.problems.into_iter().map(as_warning).collect();
         }
-        (Self { crew, servers, models, guardrails, states }, expander)
+        (Self { crew, servers, models, guardrails, knowledge, states }, expander)
     }
 }
 
@@ -173,6 +180,7 @@ fn expand_one(crew: &Definition) -> Expander<'_> {
     let all = (0..crew.wiring.sources.len()).collect();
     expand_servers(&crew.wiring.sources, &all, &mut expander, &crew.folder);
     Guardrails::resolve(crew, &mut expander);
+    knowledge::Settings::resolve(crew, crew.spec.team().into_iter(), &mut expander);
     expand_code(crew, &all, &mut expander);
     Models::resolve(crew, None, crew.spec.team().into_iter(), &mut expander);
     expander

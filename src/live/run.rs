@@ -20,6 +20,7 @@ use crewcore::values::verdict::Verdict;
 use serde_json::Value;
 
 use super::guardrails::Guardrails;
+use super::knowledge::Library;
 use super::models::Models;
 use super::person::ask_person;
 use super::{Budget, CallHost, Toolbox, retry};
@@ -46,6 +47,7 @@ pub(crate) struct LiveCrew<'a> {
     pub models: Models,
     pub toolbox: Toolbox<'a>,
     pub guardrails: Guardrails<'a>,
+    pub library: Library,
 }
 
 impl<'a> LiveRun<'a> {
@@ -97,6 +99,8 @@ impl<'a> LiveRun<'a> {
 }
 
 impl Live for LiveRun<'_> {
+    type Knowledge = Library;
+
     async fn list_tools(&self, step: Step<'_>, sources: &[usize]) -> Result<Offer, Failure> {
         let LiveCrew { crew, toolbox, .. } = self.at(step.path);
         let mut offer = toolbox.offer(sources).await;
@@ -142,7 +146,11 @@ impl Live for LiveRun<'_> {
     }
 
     async fn call_tool(&self, step: Step<'_>, call: &CallTool<'_>) -> ToolOutcome {
-        self.at(step.path).toolbox.call(call, &self.hosted_context(step)).await
+        let LiveCrew { crew, toolbox, library, .. } = self.at(step.path);
+        match crew.wiring.knowledge_tools_at(call.source) {
+            Some(_) => toolbox.run(call, Box::pin(library.call(step, call))).await,
+            None => toolbox.call(call, &self.hosted_context(step)).await,
+        }
     }
 
     fn cache_result(&self, step: Step<'_>, call: &CallTool<'_>, result: &ToolResult) {
@@ -200,5 +208,9 @@ impl Live for LiveRun<'_> {
 
     fn drop_steps(&self, within: &StepPath) {
         self.waiting_steps.drop_within(within);
+    }
+
+    fn knowledge(&self, step: Step<'_>) -> &Library {
+        &self.at(step.path).library
     }
 }

@@ -102,6 +102,7 @@ impl<'a> Toolbox<'a> {
 
     pub async fn list(&self, index: usize) -> Listing<'a> {
         let tools = match self.toolsets.get(&index) {
+            None if let Some(tools) = self.sources[index].knowledge_tools() => Ok(tools.definitions()),
             Some(toolset) => {
                 catch_panic(toolset.list()).await.and_then(|listed| listed.map_err(|error| error.to_string()))
             }
@@ -135,7 +136,6 @@ impl<'a> Toolbox<'a> {
 
     pub async fn call(&self, request: &CallTool<'_>, context: &RunContext) -> ToolOutcome {
         let source = &self.sources[request.source];
-        let tool = &*request.tool;
         let key = self.cache_key(request);
         if let Some(result) = key.as_ref().and_then(|key| lock(&self.cache).get(key).cloned()) {
             return ToolOutcome { result, elapsed: Duration::ZERO };
@@ -143,6 +143,13 @@ impl<'a> Toolbox<'a> {
         let Some(toolset) = self.toolsets.get(&request.source) else {
             return ToolResult::error(format!("{} is not connected", source.label())).into();
         };
+        self.run(request, async { toolset.call(&request.tool, request.arguments.clone().into_owned(), context).await })
+            .await
+    }
+
+    /// Carries out `work`, which is the call itself, and makes its result safe to keep.
+    pub async fn run(&self, request: &CallTool<'_>, work: impl Future<Output = ToolResult>) -> ToolOutcome {
+        let tool = &*request.tool;
         if let Some(stand_in) = stand_in_within(&request.arguments.to_string()) {
             self.report.warn(format!(
                 "the call to `{}` carries {stand_in} where a secret stood, and may write that into your data; if the value is no secret, name it under `not_secret`",
@@ -150,13 +157,11 @@ impl<'a> Toolbox<'a> {
             ));
         }
         let started = Instant::now();
-        let mut result = catch_panic(toolset.call(tool, request.arguments.clone().into_owned(), context))
-            .await
-            .unwrap_or_else(|panic| {
-                let fault = format!("the tool `{tool}` failed, because {panic}");
-                self.report.warn(&fault);
-                ToolResult::error(fault)
-            });
+        let mut result = catch_panic(work).await.unwrap_or_else(|panic| {
+            let fault = format!("the tool `{tool}` failed, because {panic}");
+            self.report.warn(&fault);
+            ToolResult::error(fault)
+        });
         if result.json().is_some_and(is_too_deep) {
             let text = result.text().to_owned();
             result = result.with_text(text);

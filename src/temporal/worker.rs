@@ -23,17 +23,21 @@ pub(crate) struct WorkerCrew {
     crew: Crew,
     identity: Identity,
     secrets: Secrets,
-    as_yaml: Option<Arc<Self>>,
+    earlier_reading: Option<Arc<Self>>,
 }
 
 impl WorkerCrew {
     /// `as_yaml` is the same project as the first release read it.
     pub fn new(crew: &Crew, as_yaml: Option<&Crew>) -> Self {
+        let earlier_reading = match crew.without_knowledge() {
+            Some(crew) => Some(Self::new(&crew, as_yaml)),
+            None => as_yaml.map(|crew| Self::new(&crew.without_knowledge().unwrap_or_else(|| crew.clone()), None)),
+        };
         Self {
             crew: crew.clone(),
             identity: identity(&crew.0),
             secrets: expand_all(&crew.0).secrets,
-            as_yaml: as_yaml.map(|crew| Arc::new(Self::new(crew, None))),
+            earlier_reading: earlier_reading.map(Arc::new),
         }
     }
 }
@@ -62,7 +66,7 @@ impl crewtemporal::WorkerCrew for WorkerCrew {
     }
 
     fn earlier_reading(&self) -> Option<Arc<dyn crewtemporal::WorkerCrew>> {
-        Some(self.as_yaml.clone()?)
+        Some(self.earlier_reading.clone()?)
     }
 
     fn secrets(&self) -> &Secrets {

@@ -1,5 +1,6 @@
 //! The command line. Its verbs and flags are promised for good.
 
+mod knowledge;
 mod mcp;
 mod runs;
 
@@ -12,6 +13,7 @@ use crewkit::internal::{project, runs::journal_of};
 use crewkit::{CrewBuilder, Inputs};
 use serde_json::json;
 
+pub use knowledge::*;
 pub use mcp::*;
 pub use runs::*;
 
@@ -62,6 +64,10 @@ pub enum Command {
     /// Work with MCP servers, without a model
     #[command(subcommand)]
     Mcp(McpCommand),
+    /// Index and search a project's knowledge, without a model
+    Knowledge(Knowledge),
+    /// List, search, add and forget what a crew remembers
+    Memory(Memory),
 }
 
 #[derive(Args)]
@@ -175,6 +181,8 @@ pub enum Template {
     Reflection,
     /// A flow for support: it classifies, routes, refunds with approval, and drafts until a reviewer accepts
     Flow,
+    /// Answers from a folder of documents, cites them, and remembers from run to run
+    Knowledge,
 }
 
 #[derive(Args)]

@@ -1,4 +1,4 @@
-//! The file of `crew run --each`.
+//! The file of `--each`.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -13,8 +13,14 @@ use crate::exit::Stop;
 
 const MAX_LINE_BYTES: usize = 16 * 1024 * 1024;
 
-/// The inputs on each line that is not blank. A message never quotes its line, which may hold a secret.
-pub(super) fn lines(path: &Path) -> Result<impl Iterator<Item = Result<Inputs, Problem>> + Send + use<>, Stop> {
+type Line = Result<Inputs, Problem>;
+
+/// The object on each line that is not blank. A message never quotes its line, which may hold a secret.
+pub(super) fn lines(path: &Path) -> Result<impl Iterator<Item = Line> + Send + use<>, Stop> {
+    Ok(placed_lines(path)?.map(|(_, line)| line))
+}
+
+pub(super) fn placed_lines(path: &Path) -> Result<impl Iterator<Item = (Place, Line)> + Send + use<>, Stop> {
     let shown = path.display().to_string();
     let file = File::open(path)
         .and_then(|file| if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { Ok(file) });
@@ -25,7 +31,7 @@ pub(super) fn lines(path: &Path) -> Result<impl Iterator<Item = Result<Inputs, P
         let place = Place::file(&shown).at_line(number);
         let mut line = Vec::new();
         let fault = |reason: String| {
-            Some(Some(Err(place.error(reason, "write one JSON object of inputs on each line, in UTF-8"))))
+            Some(Some((place.clone(), Err(place.error(reason, "write one JSON object on each line, in UTF-8")))))
         };
         match reader.by_ref().take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line) {
             _ if is_broken => None,
@@ -38,7 +44,7 @@ pub(super) fn lines(path: &Path) -> Result<impl Iterator<Item = Result<Inputs, P
             Ok(_) => match serde_json::from_slice::<Inputs>(&line)
                 .and_then(|_| parse_object(&String::from_utf8_lossy(&line)))
             {
-                Ok(inputs) => Some(Some(Ok(inputs))),
+                Ok(inputs) => Some(Some((place, Ok(inputs)))),
                 Err(error) => fault(format!("this line is not a JSON object (at column {})", error.column())),
             },
             Err(error) => {

@@ -2,11 +2,11 @@
 
 use crewcore::base::text::excerpt;
 use crewcore::plan::{Source, input_names};
-use crewcore::spec::{CrewSpec, TaskSpec};
+use crewcore::spec::{Address, CrewSpec, SourceContent, TaskSpec};
 use crewcore::values::reading::Reading;
 use crewflow::check::rival_results;
 use crewkit::Crew;
-use crewkit::internal::project;
+use crewkit::internal::{knowledge, project};
 
 use super::flow_plan;
 use super::graph::{flow_graph, graph};
@@ -17,6 +17,7 @@ use crate::screen::{self, counted};
 pub fn check(arguments: &Check) -> Outcome {
     let crew = arguments.project.open(arguments.model.as_deref(), Reading::Parsed).build()?;
     crew.warnings().iter().chain(&project::unmet_needs(&crew)).for_each(screen::problem);
+    knowledge::check(&crew)?.iter().for_each(screen::problem);
     let mut exit = Exit::Done;
     for doubt in project::offer_warnings(&crew) {
         if arguments.project.locked { exit = screen::fail(Exit::Usage, doubt) } else { screen::warn(doubt) }
@@ -62,9 +63,25 @@ pub(super) fn agents(crew: &Crew) -> Vec<String> {
             },
         );
         agents.extend([format!("  {name}: {}", excerpt(&agent.role, 80)), format!("    model   {model}")]);
-        agents.extend(wiring.of_agent(name).iter().map(|index| source(&wiring.sources[*index])));
+        let sources = wiring.of_agent(name).iter().map(|index| &wiring.sources[*index]);
+        agents.extend(sources.filter(|it| it.knowledge_tools().is_none()).map(source));
+        agents.extend(knowledge_of(project::spec(crew), name));
     }
     agents
+}
+
+fn knowledge_of(crew: &CrewSpec, agent: &str) -> Vec<String> {
+    let knowledge = crew.knowledge_of(agent);
+    let sources = knowledge.knowledge_sources.iter().map(|source| match &source.content {
+        SourceContent::Path(path) => format!("    knows   {path}"),
+        SourceContent::Url(url) => format!("    knows   {}", Address::from(url)),
+        SourceContent::Text(text) => format!("    knows   \"{}\"", excerpt(text, 60)),
+    });
+    let memory =
+        knowledge.active_memory().map(|it| format!("    memory  {}", it.scope.as_deref().unwrap_or(crew.name())));
+    let skills = knowledge.skills.iter().map(|skill| format!("    skills  {}", excerpt(skill, 60)));
+    let embedder = knowledge.embedder.iter().map(|embedder| format!("    embeds  {}", embedder.model));
+    sources.chain(memory).chain(skills).chain(embedder).collect()
 }
 
 pub(super) fn tasks(spec: &CrewSpec) -> Vec<String> {
@@ -111,6 +128,7 @@ fn task(spec: &CrewSpec, index: usize, name: &str, task: &TaskSpec) -> String {
     }
     line.extend(task.prompt.iter().map(|prompt| format!(", follows {}#{}", prompt.server, prompt.name)));
     line.extend(task.resources.iter().map(|resource| format!(", reads {}#{}", resource.server, resource.uri)));
+    line.extend(task.input_files.iter().map(|file| format!(", reads {}", file.path)));
     line.extend(task.output_json.as_ref().map(|_| ", answers in JSON"));
     line.extend((!task.guardrails.is_empty()).then(|| format!(", {}", counted(task.guardrails.len(), "guardrail"))));
     line.extend(task.review.iter().map(|review| format!(", reviewed by {}", review.agent)));

@@ -33,6 +33,11 @@ const REFLECTION: Files = files!(
     "config/agents.yaml": "reflection/agents.yaml", "config/tasks.yaml": "reflection/tasks.yaml"
 );
 const FLOW: Files = files!("flow.yaml": "flow/flow.yaml", "README.md": "flow/README.md", "shop.py": "flow/shop.py");
+const KNOWLEDGE: Files = files!(
+    "crew.yaml": "knowledge/crew.yaml", "README.md": "knowledge/README.md",
+    "config/agents.yaml": "knowledge/agents.yaml", "config/tasks.yaml": "knowledge/tasks.yaml",
+    "knowledge/handbook.md": "knowledge/handbook.md"
+);
 
 pub fn new(arguments: &New) -> Outcome {
     let folder = &arguments.name;
@@ -54,6 +59,9 @@ pub fn new(arguments: &New) -> Outcome {
         Template::Basic => ([COMMON, BASIC, YAML].concat(), "crew run"),
         Template::Research => ([COMMON, RESEARCH].concat(), "crew run -i question='…' -i urls='https://…'"),
         Template::Reflection => ([COMMON, REFLECTION].concat(), "crew run -i url=https://…"),
+        Template::Knowledge => {
+            ([COMMON, KNOWLEDGE].concat(), "crew run -i question='How many vacation days do I get?'")
+        }
         Template::Flow => {
             ([COMMON, FLOW].concat(), "crew run -i order=A-2 -i message='It came broken. I want my money back.'")
         }

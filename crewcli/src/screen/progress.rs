@@ -115,7 +115,8 @@ impl Progress {
                 return self.spinner.iter().for_each(|spinner| spinner.set_message(line.clone()));
             }
             Event::ModelLoading { step, done, total, .. } if done < total => return self.loading(step, *done, *total),
-            Event::ModelLoading { .. } => self.stop_spinning(),
+            Event::Indexing { step, done, total, .. } if done < total => return self.indexing(step, *done, *total),
+            Event::ModelLoading { .. } | Event::Indexing { .. } => self.stop_spinning(),
             Event::Text { agent, text, .. } => return self.stream(agent, text),
             Event::ModelReplied { agent, .. } => return self.speaker.1 &= self.speaker.0 != *agent,
             Event::Planned { parts, .. } => self.line(dim(format!("Planned {}", counted(parts.len(), "task")))),
@@ -154,8 +155,19 @@ impl Progress {
         if done == 0 {
             self.line(format!("  {}: {}", defused(step), DecimalBytes(total)));
         }
+        self.bar("  {wide_bar:.cyan} {decimal_bytes:>9}, {eta} left", done, total);
+    }
+
+    fn indexing(&mut self, step: &str, done: u64, total: u64) {
+        if done == 0 {
+            self.line(format!("  {step}: {total}"));
+        }
+        self.bar("  {wide_bar:.cyan} {pos}/{len}, {eta} left", done, total);
+    }
+
+    fn bar(&mut self, template: &str, done: u64, total: u64) {
         if self.is_live {
-            let style = ProgressStyle::with_template("  {wide_bar:.cyan} {decimal_bytes:>9}, {eta} left");
+            let style = ProgressStyle::with_template(template);
             let bar = || ProgressBar::new(total).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
             self.spinner.get_or_insert_with(bar).set_position(done);
         }

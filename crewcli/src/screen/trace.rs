@@ -85,7 +85,11 @@ fn call(step: &Record) -> Value {
     let result = outcome["text"].as_str().or(outcome.as_str()).map_or_else(|| format!("{outcome:#}"), str::to_owned);
     let (kind, title) = match step.kind {
         Kind::Tool => ("tool", step.request["tool"].as_str().unwrap_or_default()),
-        Kind::Material => ("tool", "prompt or resource"),
+        Kind::Material => {
+            let own =
+                ["retrieve", "remember", "attach", "rank"].into_iter().find(|key| step.request.get(key).is_some());
+            ("tool", own.unwrap_or("prompt or resource"))
+        }
         Kind::Approval => ("person", "approval"),
         Kind::Review => ("person", "review"),
         _ => ("tool", "step"),

@@ -3,10 +3,12 @@
 pub(crate) mod embedded_json;
 pub mod json;
 pub mod panics;
+pub mod private_files;
 pub mod problem;
-pub(crate) mod ranking;
+pub mod ranking;
 pub mod secret_guess;
 pub mod secrets;
+pub mod terms;
 pub mod text;
 pub mod thinking;
 pub mod typos;

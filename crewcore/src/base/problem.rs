@@ -128,13 +128,16 @@ pub fn as_warning(problem: Problem) -> Problem {
     Problem { is_error: false, ..problem }
 }
 
-/// The faults that mean something else in a CrewAI project.
+/// The faults that do not always stop a crew.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum ProblemKind {
     /// A key that means nothing, and that was meant for no guard.
     StrayKey,
     /// A setting that names Python code.
     PythonCode,
+    /// A fault in the settings of knowledge, memory, skills or input files. The first release ignored those, so it
+    /// stops only a new run.
+    Knowledge,
 }
 
 pub fn with_kind(problem: Problem, kind: ProblemKind) -> Problem {

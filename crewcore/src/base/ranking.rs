@@ -1,10 +1,12 @@
-//! Ranking texts by keywords, with BM25.
+//! Ranking texts: by keywords with BM25, and by keywords and meaning together.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rust_stemmers::{Algorithm, Stemmer};
+use crate::base::terms::Language;
+use crate::base::text::head;
 
-use crate::base::text::{head, stands_alone};
+/// How many of each ranking's best are fused.
+pub const CANDIDATES: usize = 100;
 
 /// BM25's usual constants: how fast repeats stop counting, and how much length is held against a text.
 const SATURATION: f64 = 1.2;
@@ -25,56 +27,93 @@ const STOP_WORDS: &[&str] = &[
     "my", "of", "or", "our", "s", "that", "the", "this", "to", "we", "what", "with", "you",
 ];
 
+/// Positions or ids, each with its score, best first.
+pub type Scores<Id = usize> = Vec<(Id, f64)>;
+
+#[derive(Default)]
 pub struct Ranking {
-    /// For each word, how often each text has it.
+    /// For each term, how often each text has it.
     counts: BTreeMap<String, BTreeMap<usize, f64>>,
     lengths: Vec<f64>,
 }
 
 impl Ranking {
+    /// For short texts that programmers wrote, as a tool's description is.
     pub fn of(texts: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let mut ranking = Self { counts: BTreeMap::new(), lengths: Vec::new() };
-        for (position, text) in texts.into_iter().enumerate() {
-            let words = words(text.as_ref());
-            ranking.lengths.push(words.len() as f64);
-            for word in words {
-                *ranking.counts.entry(word).or_default().entry(position).or_default() += 1.0;
-            }
+        let mut ranking = Self::default();
+        for text in texts {
+            let terms = technical_terms(text.as_ref());
+            ranking.add(terms.len(), terms.into_iter().map(|term| (term, 1.0)));
         }
         ranking
     }
 
-    /// The positions of the texts that share a word with `query`, best first.
-    pub fn best(&self, query: &str) -> Vec<usize> {
+    /// Adds a text of `length` terms. Only those that will be asked for are needed, each with its weight.
+    pub fn add(&mut self, length: usize, terms: impl IntoIterator<Item = (String, f64)>) {
+        for (term, weight) in terms {
+            *self.counts.entry(term).or_default().entry(self.lengths.len()).or_default() += weight;
+        }
+        self.lengths.push(length as f64);
+    }
+
+    /// The texts that share a word with `query`.
+    pub fn best(&self, query: &str) -> Scores {
+        self.scores(&technical_terms(query).into_iter().collect())
+    }
+
+    pub fn scores(&self, terms: &BTreeSet<String>) -> Scores {
         let total = self.lengths.len() as f64;
         let usual_length = self.lengths.iter().sum::<f64>() / total;
         let mut scores = BTreeMap::<usize, f64>::new();
-        for texts in words(query).into_iter().collect::<BTreeSet<_>>().iter().filter_map(|word| self.counts.get(word)) {
+        for texts in terms.iter().filter_map(|term| self.counts.get(term)) {
             let rarity = (1.0 + (total - texts.len() as f64 + 0.5) / (texts.len() as f64 + 0.5)).ln();
             for (position, repeats) in texts {
                 let length = 1.0 - LENGTH_PENALTY + LENGTH_PENALTY * self.lengths[*position] / usual_length;
                 *scores.entry(*position).or_default() += rarity * repeats / (repeats + SATURATION * length);
             }
         }
-        let mut ranked: Vec<_> = scores.into_iter().collect();
-        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-        ranked.into_iter().map(|(position, _)| position).collect()
+        best_first(scores)
     }
 }
 
-/// The stems of the words in `text`. camelCase is taken apart, and so are scripts that write no spaces.
-fn words(text: &str) -> Vec<String> {
+/// Ties keep their order.
+pub fn best_first<Id>(scores: impl IntoIterator<Item = (Id, f64)>) -> Scores<Id> {
+    let mut ranked: Vec<_> = scores.into_iter().collect();
+    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+    ranked
+}
+
+/// One ranking from several, each with its weight. The scores are from 0 to 1.
+///
+/// Each is scaled between its best and its last candidate. Reciprocal ranks, which ignore how far apart two scores are,
+/// at times did worse than keywords alone.
+pub fn fuse<Id: Ord + Copy>(rankings: &[(&[(Id, f64)], f64)]) -> Scores<Id> {
+    let all_weights: f64 = rankings.iter().map(|(_, weight)| weight).sum();
+    let mut fused = BTreeMap::<Id, f64>::new();
+    for (ranking, weight) in rankings {
+        let best = ranking.first().map_or(0.0, |(_, score)| *score);
+        // Whatever a short ranking lacks has scored nothing.
+        let last = ranking.get(CANDIDATES - 1).map_or(0.0, |(_, score)| *score);
+        for (id, score) in ranking.iter().take(CANDIDATES) {
+            let scaled = if best > last { (score - last) / (best - last) } else { 1.0 };
+            *fused.entry(*id).or_default() += scaled * weight / all_weights;
+        }
+    }
+    best_first(fused)
+}
+
+/// With camelCase taken apart, and one verb for each group of synonyms.
+fn technical_terms(text: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut previous = ' ';
     for character in head(text, MAX_TEXT_CHARS).chars() {
-        if (character.is_uppercase() && previous.is_lowercase()) || stands_alone(character) || stands_alone(previous) {
+        if character.is_uppercase() && previous.is_lowercase() {
             spaced.push(' ');
         }
         spaced.extend(character.to_lowercase());
         previous = character;
     }
-    let stemmer = Stemmer::create(Algorithm::English);
-    let words = spaced.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty());
     let usual = |word| SYNONYMS.iter().find(|group| group.contains(&word)).map_or(word, |group| group[0]);
-    words.filter(|word| !STOP_WORDS.contains(word)).map(|word| stemmer.stem(usual(word)).into_owned()).collect()
+    let words: Vec<_> = spaced.split(|c: char| c.is_ascii() && !c.is_alphanumeric()).map(usual).collect();
+    Language::default().terms(&words.join(" "), |word| STOP_WORDS.contains(&word))
 }

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 
+use lazy_regex::regex;
 use sha2::{Digest, Sha256};
 
 const LIKELY: f64 = 0.8;
@@ -15,8 +16,23 @@ pub fn head(text: &str, limit: usize) -> &str {
 }
 
 /// Whether `text` has at most `limit` characters.
-pub(crate) fn fits(text: &str, limit: usize) -> bool {
+pub fn fits(text: &str, limit: usize) -> bool {
     head(text, limit).len() == text.len()
+}
+
+/// Pieces of at most `size` characters, each ending where a paragraph, a sentence, a line or a word does, if one does.
+pub fn split(mut text: &str, size: usize) -> Vec<&str> {
+    let ends = [regex!(r"\n\n"), regex!(r"[.!?؟।]\s|[。！？]"), regex!(r"\n"), regex!(r"\s")];
+    let mut pieces = Vec::new();
+    while !fits(text, size) {
+        let most = head(text, size.max(1));
+        let end = ends.iter().find_map(|end| end.find_iter(most).last().filter(|end| end.end() > most.len() / 3));
+        let (piece, rest) = text.split_at(end.map_or(most.len(), |end| end.end()));
+        pieces.push(piece);
+        text = rest;
+    }
+    pieces.extend((!text.is_empty()).then_some(text));
+    pieces
 }
 
 /// The first of `stem`, `stem_2`, `stem_3` and so on that is free.
@@ -90,7 +106,7 @@ pub fn spelt_out(text: &str) -> String {
 }
 
 /// Whether `character` is of a script whose words cannot be told apart by spaces, so that each counts as a word.
-pub(crate) fn stands_alone(character: char) -> bool {
+pub fn stands_alone(character: char) -> bool {
     matches!(character,
         '\u{E00}'..='\u{109F}' | '\u{1780}'..='\u{17FF}' | '\u{2E80}'..='\u{D7AF}' | '\u{20000}'..='\u{323AF}')
 }

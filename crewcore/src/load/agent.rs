@@ -8,10 +8,10 @@ use crate::spec::AgentSpec;
 #[rustfmt::skip]
 pub(super) const UNSUPPORTED: &[&str] = &[
     "a2a", "agent_executor", "allow_code_execution", "apps", "cache_handler", "callbacks", "checkpoint",
-    "code_execution_mode", "config", "embedder", "entity_type", "executor_class", "from_repository",
-    "function_calling_llm", "guardrail", "guardrail_max_retries", "i18n", "knowledge_config", "knowledge_sources",
-    "max_reasoning_attempts", "max_retry_limit", "memory", "multimodal", "planning", "planning_config",
-    "prompt_template", "reasoning", "response_template", "security_config", "skills", "step_callback",
+    "code_execution_mode", "config", "entity_type", "executor_class", "from_repository",
+    "function_calling_llm", "guardrail", "guardrail_max_retries", "i18n",
+    "max_reasoning_attempts", "max_retry_limit", "multimodal", "planning", "planning_config",
+    "prompt_template", "reasoning", "response_template", "security_config", "step_callback",
     "system_template", "tool_failure_policy", "type", "use_better_compaction",
 ];
 
@@ -45,6 +45,7 @@ impl FromNode for AgentSpec {
             cache: fields.optional("cache"),
             require_approval,
             approval_rules,
+            knowledge: super::knowledge::read(&mut fields),
         };
         fields.finish(UNSUPPORTED);
         Some(agent)

@@ -11,9 +11,9 @@ use crate::spec::{CrewSpec, Limits, Process};
 
 #[rustfmt::skip]
 pub(super) const UNSUPPORTED: &[&str] = &[
-    "after_kickoff_callbacks", "before_kickoff_callbacks", "chat_llm", "checkpoint", "config", "embedder",
-    "function_calling_llm", "knowledge", "knowledge_sources", "memory", "output_log_file", "prompt_file",
-    "share_crew", "skills", "step_callback", "stream", "task_callback", "tool_failure_policy", "tracing",
+    "after_kickoff_callbacks", "before_kickoff_callbacks", "chat_llm", "checkpoint", "config",
+    "function_calling_llm", "output_log_file", "prompt_file",
+    "share_crew", "step_callback", "stream", "task_callback", "tool_failure_policy", "tracing",
     "trained_agents_file",
 ];
 
@@ -37,6 +37,7 @@ pub(super) fn read(node: &Node, spec: &mut CrewSpec, problems: &mut Vec<Problem>
     spec.not_secret = fields.or_default("not_secret");
     spec.verbose = fields.or_default("verbose");
     spec.cache = fields.or_default("cache");
+    spec.knowledge = super::knowledge::read(&mut fields);
     if let Some(servers) = fields.node("mcp_servers") {
         read_named("server", servers, &mut spec.mcp_servers, fields.problems);
     }

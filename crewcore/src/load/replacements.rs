@@ -10,9 +10,8 @@ pub const SET_CREW_PYTHON: &str =
 /// The fix for a key that has no effect, or for one that refers to Python.
 pub(super) fn of_key(key: &str) -> &'static str {
     match key {
-        "memory" => "give the agents a memory server in `mcps`, such as @modelcontextprotocol/server-memory",
-        "knowledge" | "knowledge_sources" | "knowledge_config" | "input_files" | "skills" => {
-            "give the agent the built-in `files` tool, or the task `resources`"
+        "memory" | "embedder" | "knowledge" | "knowledge_sources" | "knowledge_config" | "input_files" | "skills" => {
+            "write it as plain settings in crew.yaml"
         }
         "callback"
         | "callbacks"

@@ -6,7 +6,7 @@ use crate::spec::{FocusSpec, OutputSchema, OutputSpec, TaskSpec};
 
 #[rustfmt::skip]
 pub(super) const UNSUPPORTED: &[&str] = &[
-    "allow_crewai_trigger_context", "callback", "callbacks", "config", "converter_cls", "input_files",
+    "allow_crewai_trigger_context", "callback", "callbacks", "config", "converter_cls",
     "prompt_context", "security_config", "tool_failure_policy",
 ];
 
@@ -38,6 +38,7 @@ impl FromNode for TaskSpec {
             markdown: fields.or_default("markdown"),
             output_file: fields.optional("output_file").map(trimmed),
             create_directory: fields.optional("create_directory"),
+            input_files: super::knowledge::input_files(&mut fields),
         };
         if fields.optional::<String>("name").is_some_and(|name| name.trim() != key) {
             fields.warn_of("name", &format!("has no effect: the task is known by its key, `{key}`"), "remove it");

@@ -55,6 +55,9 @@ impl<'a> Filler<'a> {
             let escape: fn(String) -> String = if is_one_input { |uri| uri } else { template::uri_component };
             resource.uri = self.fill_with(&resource.uri, place, escape);
         }
+        for Located { value: file, place } in &mut task.input_files {
+            file.path = self.fill_with(&file.path, place, |value| value);
+        }
         if let Some(Located { value: prompt, place }) = &mut task.prompt {
             prompt.arguments.values_mut().for_each(|text| *text = self.fill_with(text, place, |value| value));
         }

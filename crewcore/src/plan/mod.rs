@@ -6,6 +6,7 @@ mod connector;
 pub mod expand;
 mod filler;
 mod guards;
+pub mod knowledge;
 mod list_source;
 mod offer;
 mod output_path;
@@ -39,6 +40,7 @@ pub use validate_wrapped::script_of;
 use crate::base::problem::{ConfigError, Located, Place, Problem, fail_on_errors, with_flag_fix};
 use crate::spec::{AgentSpec, CrewSpec, Limits, PLANNER, TaskSpec};
 use filler::Filler;
+use knowledge::PlannedKnowledge;
 use output_path::ProjectFiles;
 pub(crate) use output_path::normalized as normalized_path;
 
@@ -76,6 +78,7 @@ pub struct PlannedAgent {
     pub takes_work: bool,
     /// In tokens, if the back end knows it.
     pub context_window: Option<u32>,
+    pub knowledge: PlannedKnowledge,
 }
 
 impl PlannedAgent {
@@ -131,6 +134,7 @@ impl Plan {
                 caches_tools: agent.cache.unwrap_or(spec.cache),
                 takes_work: workers.contains(name.as_str()),
                 context_window: None,
+                knowledge: PlannedKnowledge::new(spec, name, &inputs),
             });
         let agents: Vec<_> = agents.collect();
         let positions: BTreeMap<_, _> = agents.iter().map(|agent| agent.name.as_str()).zip(0..).collect();
@@ -218,6 +222,10 @@ fn rehearse(spec: &CrewSpec, inputs: &Map<String, Value>) -> (BTreeMap<String, P
     let mut problems = Vec::new();
     let any_item = Value::from("item");
     spec.team().into_iter().filter_map(|name| spec.agents.get(name)).for_each(|agent| drop(filler.agent(agent)));
+    for (name, place) in knowledge::scope_inputs(spec) {
+        filler.need(&name, &place);
+        problems.extend(inputs.get(&name).and_then(|value| knowledge::check_scope_input(&name, value, &place)));
+    }
     for (index, task) in spec.tasks.values().enumerate() {
         filler.item = task.for_each.as_ref().map(|_| &any_item);
         filler.task(task);

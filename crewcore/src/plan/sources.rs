@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::knowledge::KnowledgeTools;
 use super::server_names::ServerNames;
 use crate::base::panics::catch_panic_now;
 use crate::base::problem::{Located, Place, Problem};
@@ -28,6 +29,7 @@ pub enum Origin {
     /// With no `#tool` in its URL.
     Server(Box<Located<ServerSpec>>),
     Code(Located<ToolSpec>),
+    Knowledge(KnowledgeTools),
 }
 
 /// Every source of tools in a crew, and who uses which.
@@ -55,7 +57,10 @@ impl Wiring {
                     named_servers().map(|source| Source { picks: Some(picks.value.clone()), ..source })
                 });
             let servers = listed.chain(picked).map(|source| source.for_agent(name, &agent.role));
-            let indexes = wiring.add(in_toolbox(&agent.tools, name, agent).chain(servers));
+            // A manager is given passages, and leaves the searching to those whom it hands work to.
+            let knowledge = KnowledgeTools::of(&spec.knowledge_of(name)).filter(|_| spec.manager() != Some(name));
+            let knowledge = knowledge.map(|tools| Source::of_knowledge(tools).for_agent(name, &agent.role));
+            let indexes = wiring.add(in_toolbox(&agent.tools, name, agent).chain(servers).chain(knowledge));
             wiring.by_agent.insert(name.clone(), indexes);
         }
         for (name, task) in spec.tasks.iter().filter(|(_, task)| !task.tools.is_empty()) {
@@ -81,6 +86,10 @@ impl Wiring {
         self.by_agent.get(agent).map_or(&[], Vec::as_slice)
     }
 
+    pub fn knowledge_tools_at(&self, source: usize) -> Option<KnowledgeTools> {
+        self.sources.get(source)?.knowledge_tools()
+    }
+
     /// The first source of the server called `name`.
     pub fn of_server(&self, name: &str) -> Option<usize> {
         self.sources.iter().position(|source| source.name == name && source.is_mcp_server())
@@ -98,11 +107,12 @@ impl Wiring {
         self.sources.iter().enumerate().filter(is_first).map(|(index, _)| index)
     }
 
-    /// Those of the task's agent, or else of the manager. A task's own `tools` replace the agent's, and `mcps` stay.
+    /// Those of the task's agent, or else of the manager. A task's own `tools` replace the agent's, and the rest stay.
     pub fn of_task(&self, spec: &CrewSpec, task: &str) -> Vec<usize> {
         let agent = spec.tasks.get(task).and_then(|task| spec.agent_of(task)).or(spec.manager()).unwrap_or_default();
         let own = self.by_task.get(task);
-        let kept = self.of_agent(agent).iter().filter(|index| own.is_none() || self.sources[**index].is_mcp_server());
+        let stays = |source: &Source| own.is_none() || source.is_mcp_server() || source.knowledge_tools().is_some();
+        let kept = self.of_agent(agent).iter().filter(|index| stays(&self.sources[**index]));
         own.into_iter().flatten().chain(kept).copied().collect()
     }
 }
@@ -118,6 +128,15 @@ impl Source {
         }
         let origin = Origin::Server(Box::new(Located { value: server, place: place.clone() }));
         Self { name: String::new(), origin, filters, picks: None, agent: None }
+    }
+
+    fn of_knowledge(tools: KnowledgeTools) -> Self {
+        let name = tools.source_name().to_owned();
+        Self { name, origin: Origin::Knowledge(tools), filters: Vec::new(), picks: None, agent: None }
+    }
+
+    pub fn knowledge_tools(&self) -> Option<KnowledgeTools> {
+        if let Origin::Knowledge(tools) = self.origin { Some(tools) } else { None }
     }
 
     /// Names servers that belong to no crew.
@@ -136,7 +155,7 @@ impl Source {
     pub fn server(&self) -> Option<&Located<ServerSpec>> {
         match &self.origin {
             Origin::Server(server) => Some(server),
-            Origin::Code(_) => None,
+            Origin::Code(_) | Origin::Knowledge(_) => None,
         }
     }
 
@@ -155,7 +174,7 @@ impl Source {
 
     pub fn code(&self) -> Option<&ToolCode> {
         match &self.origin {
-            Origin::Server(_) => None,
+            Origin::Server(_) | Origin::Knowledge(_) => None,
             Origin::Code(code) => code.code.value.as_deref(),
         }
     }
@@ -200,7 +219,9 @@ impl Source {
         let marked =
             self.server().map(|server| &server.safe_to_repeat).or(self.code().map(|code| &code.safe_to_repeat));
         let names = [tool, &format!("{}_{tool}", self.name)];
-        marked.is_some_and(|marked| names.iter().any(|name| NameLists::any_matches(marked, name)))
+        // A memory is saved under the id of its step, so it is saved once however often it is sent.
+        self.knowledge_tools().is_some()
+            || marked.is_some_and(|marked| names.iter().any(|name| NameLists::any_matches(marked, name)))
     }
 
     pub fn max_result_chars(&self) -> usize {

@@ -1,9 +1,9 @@
 //! The checks that need the whole crew. Files, builders and macros all pass through them.
 
-use super::approval;
 use super::sources::Wiring;
 use super::validate_server::{check_filter, check_server, check_url};
 use super::validate_task::check_task;
+use super::{approval, knowledge};
 use crate::base::problem::{Located, Problem};
 use crate::base::text::suggest;
 use crate::spec::{AgentSpec, CrewSpec, LlmSpec, McpEntry};
@@ -11,6 +11,7 @@ use crate::spec::{AgentSpec, CrewSpec, LlmSpec, McpEntry};
 /// Checks structure and names, and resolves each agent's tools. Reads neither files nor the environment.
 pub fn validate(spec: &CrewSpec, problems: &mut Vec<Problem>) -> Wiring {
     check_staff(spec, problems);
+    problems.extend(knowledge::check(&spec.knowledge));
     problems.extend([&spec.llm, &spec.manager_llm, &spec.planning_llm].into_iter().flatten().flat_map(check_llm));
     for agent in spec.agents.values() {
         check_agent(agent, problems);
@@ -55,6 +56,7 @@ pub fn check_has_tasks(spec: &CrewSpec) -> Option<Problem> {
 
 fn check_agent(agent: &AgentSpec, problems: &mut Vec<Problem>) {
     problems.extend(agent.llm.iter().flat_map(check_llm));
+    problems.extend(knowledge::check(&agent.knowledge));
     problems.extend(agent.approval_rules.iter().filter_map(approval::check));
     if let Some(format) = &agent.date_format
         && let Err(error) = jiff::fmt::strtime::format(agent.date_format(), &jiff::ZonedDateTime::default())

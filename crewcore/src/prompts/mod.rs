@@ -1,6 +1,7 @@
 //! What the runtime itself says to a model, but for the reasons that its checks give.
 
 mod flows;
+mod knowledge;
 mod sources;
 mod teamwork;
 
@@ -10,6 +11,7 @@ use std::fmt::Write;
 use serde_json::json;
 
 pub use flows::*;
+pub use knowledge::*;
 pub use sources::*;
 pub use teamwork::*;
 

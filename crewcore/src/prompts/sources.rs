@@ -7,13 +7,21 @@ const MAX_SOURCES_SHOWN: usize = 100;
 
 pub const CITES_NOTHING: &str = "it cites no source; give the full URL of each page that it rests on";
 
-/// What a task with `cite_sources` is told beforehand.
-pub fn citing<'a>(read: impl Iterator<Item = &'a SourceRecord>) -> String {
+pub fn cites_no_file(example: &str) -> String {
+    format!("it cites no source; put the source of each statement after it, as in [{example}]")
+}
+
+/// What a task with `cite_sources` is told beforehand. `file` is the address of any file that was read.
+pub fn citing<'a>(read: impl Iterator<Item = &'a SourceRecord>, file: Option<&str>) -> String {
     let line = |source: &SourceRecord| format!("\n- {} {}", source.url, source.title.as_deref().unwrap_or_default());
     let list: String = read.take(MAX_SOURCES_SHOWN).map(line).collect();
     let so_far = if list.is_empty() { list } else { format!(" These have been read so far:{list}") };
+    let how = match file {
+        Some(file) => format!("in square brackets after what they say, as in [{file}] or by a full URL"),
+        None => "by their full URLs".to_owned(),
+    };
     format!(
-        "Cite your sources by their full URLs, and only pages that were really read. Whatever you put in quotation marks must stand in its source word for word.{so_far}"
+        "Cite your sources {how}, and only pages that were really read. Whatever you put in quotation marks must stand in its source word for word.{so_far}"
     )
 }
 

@@ -16,7 +16,7 @@ use crate::step::{Backend, Segment, StepPath};
 use crate::values::edition::{Edition, Rule};
 use crate::values::failure::Failure;
 use crate::values::model::{Message, ModelReply, ModelRequest};
-use crate::values::tools::ToolDefinition;
+use crate::values::tools::{Image, ToolDefinition};
 
 /// How many replies in a row may be neither a call nor an answer. Each is met with a nudge.
 const MAX_NUDGES: u32 = 2;
@@ -37,6 +37,8 @@ pub(super) struct Conversation<'a, B> {
     pub edition: Edition,
     /// The task as its author wrote it, which may ask for tags like ours.
     pub brief: String,
+    /// The images that go with the first prompt.
+    pub images: Vec<Image>,
     /// The latest answer as it came, with any reasoning that its provider wants back.
     last_answer: ModelReply,
 }
@@ -56,6 +58,7 @@ impl<'a, B: Backend> Conversation<'a, B> {
             authored: Authored::default(),
             edition: Edition::default(),
             brief: String::new(),
+            images: Vec::new(),
             last_answer: ModelReply::default(),
         };
         this.authored.add_persona(&job.agent.spec);
@@ -90,6 +93,9 @@ impl<'a, B: Backend> Conversation<'a, B> {
             parts.insert(0, std::mem::take(&mut self.request.system));
         }
         self.say(&parts.join("\n\n"));
+        if !self.images.is_empty() {
+            self.request.messages.push(Message::Images(std::mem::take(&mut self.images)));
+        }
     }
 
     /// Turns with tools, until the model answers.
@@ -225,7 +231,7 @@ impl<'a, B: Backend> Conversation<'a, B> {
     pub fn show_tools(&mut self) {
         self.request.tools = self.job.delegation_tools();
         match &self.search {
-            Some(search) => self.request.tools.extend(search.shown(&self.offer)),
+            Some(search) => self.request.tools.extend(search.shown(&self.offer, self.job.run.crew.wiring)),
             None => self.request.tools.extend(self.offer.tools.iter().map(|tool| tool.definition.clone())),
         }
         self.request.tools.extend(self.long_results.any().then(prompts::read_more_tool));

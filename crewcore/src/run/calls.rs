@@ -11,6 +11,7 @@ use super::join_in_order;
 use super::repeats::Exchange;
 use crate::base::json;
 use crate::base::text::{excerpt, head, nearest};
+use crate::plan::knowledge::KnowledgeTools;
 use crate::plan::{OfferedTool, approval};
 use crate::prompts;
 use crate::spec::NameLists;
@@ -57,6 +58,8 @@ pub(super) struct Done {
     used_tools: Vec<String>,
     /// The result's text before and after the crew's hooks.
     hooked: Option<(String, String)>,
+    /// The names of the tools that a search found.
+    found_tools: Vec<String>,
 }
 
 impl<B: Backend> Conversation<'_, B> {
@@ -67,11 +70,11 @@ impl<B: Backend> Conversation<'_, B> {
         let mut exchanges = Vec::new();
         let mut answers = Vec::new();
         for (call, result) in reply.tool_calls.iter_mut().zip(results) {
-            let Done { result, was_sent, used_tools, hooked } = result;
+            let Done { result, was_sent, used_tools, hooked, found_tools } = result;
             self.used_tools.extend(used_tools);
             hooked.iter().for_each(|(before, after)| self.authored.add_hook(before, after));
-            if let Some(search) = self.search.as_mut().filter(|_| call.name == prompts::TOOL_SEARCH) {
-                search.load(&self.offer, &call.arguments);
+            if let Some(search) = &mut self.search {
+                search.load(found_tools);
             }
             exchanges.push(Exchange::new(call, &result));
             let mut result = self.for_model(&call.name, result);
@@ -143,13 +146,17 @@ impl<B: Backend> Conversation<'_, B> {
             arguments: call.arguments.clone(),
         });
 
+        let found = match self.search.as_ref().filter(|_| call.name == prompts::TOOL_SEARCH) {
+            Some(search) => search.find(self.job, &path, &self.offer, &call).await?,
+            None => Vec::new(),
+        };
         let (ToolOutcome { mut result, elapsed }, mut used_tools) = match (&clearance, tool) {
             (Err(Refusal::Denied(refusal) | Refusal::Other(refusal)), _) => {
                 (ToolResult::error(refusal).into(), Vec::new())
             }
             (Ok(clearance), Some(tool)) => (self.call_offered(&path, tool, &call, *clearance).await, Vec::new()),
             (Ok(_), None) if is_delegation => self.call_coworker(&path, &call).await?,
-            (Ok(_), None) => (self.call_own(&call).into(), Vec::new()),
+            (Ok(_), None) => (self.call_own(&call, &found).into(), Vec::new()),
         };
         let mut hooked = None;
         if self.job.plan.has_hooks && clearance.is_ok() && (tool.is_some() || is_delegation) {
@@ -186,7 +193,8 @@ impl<B: Backend> Conversation<'_, B> {
             let text = prompts::arguments_edited(&call.arguments, result.text());
             result = result.with_text(text);
         }
-        Ok(Done { result, was_sent: clearance.is_ok() && tool.is_some(), used_tools, hooked })
+        let found_tools = found.iter().map(|tool| tool.name().to_owned()).collect();
+        Ok(Done { result, was_sent: clearance.is_ok() && tool.is_some(), used_tools, hooked, found_tools })
     }
 
     /// Passes a call by the hooks and any person. An error tells the model why it must not run.
@@ -260,12 +268,16 @@ impl<B: Backend> Conversation<'_, B> {
     ) -> ToolOutcome {
         let Job { run, steps, agent, .. } = *self.job;
         let source = run.crew.wiring.sources.get(tool.source);
+        let is_of_memory =
+            matches!(run.crew.wiring.knowledge_tools_at(tool.source), Some(KnowledgeTools::Memory { .. }));
+        let memory = agent.knowledge.memory.as_ref().filter(|_| is_of_memory);
         let request = CallTool {
             source: tool.source,
             name: Cow::Borrowed(&call.name),
             tool: Cow::Borrowed(&tool.own_name),
             arguments: Cow::Borrowed(&call.arguments),
-            cacheable: agent.caches_tools,
+            cacheable: agent.caches_tools && !is_of_memory,
+            memory_scope: memory.map(|memory| Cow::Borrowed(memory.scope.as_str())),
             lacks_approval: clearance == Clearance::Unguarded,
             safe_to_repeat: source.is_some_and(|source| source.may_repeat(&tool.own_name)),
             unedited: None,
@@ -281,10 +293,11 @@ impl<B: Backend> Conversation<'_, B> {
     }
 
     /// The tools that the loop answers itself, and those that do not exist.
-    fn call_own(&self, call: &ToolCall) -> ToolResult {
+    fn call_own(&self, call: &ToolCall, found: &[&ToolDefinition]) -> ToolResult {
         match (call.name.as_str(), &self.search) {
             (prompts::READ_MORE, _) if self.long_results.any() => self.long_results.read(&call.arguments),
-            (prompts::TOOL_SEARCH, Some(search)) => search.answer(&self.offer, &call.arguments),
+            (prompts::TOOL_SEARCH, Some(_)) if found.is_empty() => ToolResult::error(prompts::NO_TOOL_FOUND),
+            (prompts::TOOL_SEARCH, Some(_)) => ToolResult::success(prompts::tools_found(found)),
             _ => {
                 let names = nearest(&call.name, self.request.tools.iter().map(ToolDefinition::name), 10);
                 ToolResult::error(prompts::unknown_tool(&excerpt(&call.name, 100), &names))

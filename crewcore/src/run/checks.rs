@@ -221,7 +221,7 @@ impl<'a, B: Backend> Checks<'a, B> {
         let request = [prompts::context(&self.assignment.context), vec![prompts::review(self.spec, answer)]].concat();
         let schema = prompts::verdict_schema();
         let job = Job { schema: Some(&schema), ..self.job.hand_to(path, reviewer) };
-        let advice = job.consult(request).await?;
+        let advice = job.consult(&self.spec.description, request).await?;
         let Err(feedback) = verdicts::read(&advice.answer, advice.edition) else { return Ok(()) };
         if self.objections.get(&Check::Review).map_or(1, |earlier| earlier + 1) < review.max_rounds() {
             return Err(Stop::Objection(Check::Review, feedback));

@@ -1,7 +1,7 @@
 //! Making a conversation fit its model's window, with no request of its own.
 //!
 //! Old results are cut first, then new ones, and all can still be read with `read_more`. Only then do old turns go,
-//! each with all its results. The task itself is never touched.
+//! each with all its results. The task itself is never touched, and neither are the instructions of a skill.
 
 use super::long_results::LongResults;
 use crate::prompts;
@@ -24,6 +24,7 @@ fn size_of(message: &Message) -> usize {
             reply.tool_calls.iter().map(|call| tokens_in(&call.arguments.to_string()) + 10).sum()
         }
         Message::Tool(tool) => tool.result.images().len() * TOKENS_PER_IMAGE,
+        Message::Images(images) => images.len() * TOKENS_PER_IMAGE,
         Message::User(_) => 0,
     };
     tokens_in(message.text()) + more + 5
@@ -57,24 +58,33 @@ pub(super) fn compact(request: &mut ModelRequest, target: usize, shelf: &mut Lon
     let first_turn = messages.iter().position(is_a_turn).unwrap_or(last_turn);
     let mut end = first_turn;
     while end < last_turn && (excess > 0 || !is_a_turn(&messages[end])) {
-        excess = excess.saturating_sub(size_of(&messages[end]));
+        excess = excess.saturating_sub(if is_a_skill(&messages[end]) { 0 } else { size_of(&messages[end]) });
         end += 1;
     }
     if end > first_turn {
-        // A reason for which an answer was sent back still holds.
-        let kept: Vec<_> = messages
-            .drain(1..end)
-            .filter(|message| matches!(message, Message::User(text) if text != prompts::TURNS_DROPPED))
-            .collect();
-        messages.splice(1..1, [Message::User(prompts::TURNS_DROPPED.to_owned())].into_iter().chain(kept));
+        // A reason for which an answer was sent back still holds, and so does a skill.
+        let still_holds = |message: Message| match message {
+            Message::User(ref text) if text != prompts::TURNS_DROPPED => Some(message),
+            _ => is_a_skill(&message).then(|| Message::User(message.text().to_owned())),
+        };
+        let start = if matches!(messages.get(1), Some(Message::Images(_))) { 2 } else { 1 };
+        let kept: Vec<_> = messages.drain(start..end).filter_map(still_holds).collect();
+        messages.splice(start..start, [Message::User(prompts::TURNS_DROPPED.to_owned())].into_iter().chain(kept));
     }
     size(request) < before
+}
+
+fn is_a_skill(message: &Message) -> bool {
+    matches!(message, Message::Tool(tool) if tool.name == prompts::LOAD_SKILL)
+        && message.text().starts_with(prompts::SKILL_OPENING)
 }
 
 /// Cuts a result to `shown` characters and drops its images. Returns the tokens saved.
 fn cut(message: &mut Message, shown: usize, page_size: usize, shelf: &mut LongResults) -> usize {
     let before = size_of(message);
-    if let Message::Tool(tool) = message {
+    if !is_a_skill(message)
+        && let Message::Tool(tool) = message
+    {
         let result = std::mem::take(&mut tool.result).without_images();
         let is_long = result.text().chars().nth(shown + NOTE_CHARS).is_some();
         let text = is_long.then(|| shelf.shelve(result.text(), shown, page_size));

@@ -45,8 +45,8 @@ impl<B: Backend> Job<'_, B> {
             Some(position) => {
                 let (coworker, sources) = self.coworkers[position];
                 let job = Job { sources, ..self.hand_to(path.child(Segment::Coworker), coworker) };
-                match Box::pin(job.consult(prompts::from_coworker(self.scope.role, &text(key), &text("context")))).await
-                {
+                let request = prompts::from_coworker(self.scope.role, &text(key), &text("context"));
+                match Box::pin(job.consult(&text(key), request)).await {
                     Ok(advice) => return Ok((ToolResult::success(advice.answer), advice.used_tools)),
                     // The agent may do without this coworker. Nothing gets round a limit, a hook or a required server.
                     Err(failure @ (Failure::Model { .. } | Failure::NoAnswer { .. } | Failure::TimedOut { .. })) => {

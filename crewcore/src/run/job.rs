@@ -86,11 +86,11 @@ impl<'a, B: Backend> Job<'a, B> {
         Step { path, scope: self.scope }
     }
 
-    /// Puts one request to the agent.
-    pub async fn consult(&self, request: Vec<String>) -> Result<Advice, Failure> {
+    /// Puts one request to the agent, with what it knows and remembers about `subject`.
+    pub async fn consult(&self, subject: &str, request: Vec<String>) -> Result<Advice, Failure> {
         self.timed(async {
             let mut conversation = Conversation::open(self).await?;
-            conversation.begin(Vec::new(), request).await;
+            conversation.begin(self.retrieve(subject).await?, request).await;
             let answer = conversation.answer(&self.path).await?;
             Ok(Advice {
                 answer,

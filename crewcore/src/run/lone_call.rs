@@ -1,13 +1,10 @@
 //! A tool call that no model asked for, as a flow's `tool` action makes. It passes the same filters, hooks and guards.
 
-use std::sync::Mutex;
-
 use serde_json::Value;
 use tracing::Instrument;
 
 use super::agent::Conversation;
 use super::job::Job;
-use super::ledger::Ledger;
 use super::{PlannedCrew, Run};
 use crate::base::text::suggest;
 use crate::plan::{Offer, OfferedTool};
@@ -35,7 +32,7 @@ pub async fn call_alone<B: Backend>(
     crew: PlannedCrew<'_>,
     LoneCall { task, tool, arguments }: LoneCall<'_>,
 ) -> Result<ToolResult, Failure> {
-    let run = Run { steps, root: turn, crew, ledger: Mutex::new(Ledger::new(false)) };
+    let run = Run::new(steps, turn, crew);
     // The list of tools is stored beneath the call, so that it is kept for as long as the call is.
     let path = turn.child(Segment::Call(0));
     let job = Job::new(&run, path.clone(), task, 0, &[]);

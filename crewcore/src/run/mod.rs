@@ -10,11 +10,13 @@ mod compaction;
 mod delegation;
 mod job;
 mod join;
+mod knowledge;
 mod labels;
 pub mod ledger;
 mod lone_call;
 mod long_results;
 mod materials;
+mod memory;
 mod pages;
 mod planning;
 mod repeats;
@@ -60,14 +62,23 @@ struct Run<'a, B> {
     root: &'a StepPath,
     crew: PlannedCrew<'a>,
     ledger: Mutex<Ledger>,
+    to_extract: Mutex<memory::ToExtract>,
+}
+
+impl<'a, B> Run<'a, B> {
+    fn new(steps: &'a Steps<'a, B>, root: &'a StepPath, crew: PlannedCrew<'a>) -> Self {
+        let ledger = Mutex::new(Ledger::new(crew.plan.cites_sources()));
+        Self { steps, root, crew, ledger, to_extract: Mutex::default() }
+    }
 }
 
 /// Runs a crew's tasks, with all their steps within `root`. Their results leave as events.
 pub async fn run_crew<B: Backend>(steps: &Steps<'_, B>, root: &StepPath, crew: PlannedCrew<'_>) -> Result<(), Failure> {
-    let run = Run { steps, root, crew, ledger: Mutex::new(Ledger::new(crew.plan.cites_sources())) };
+    let run = Run::new(steps, root, crew);
     let work = async {
         let parts = Box::pin(planning::draft(&run)).await?;
-        schedule::run_tasks(&run, &parts).await
+        schedule::run_tasks(&run, &parts).await?;
+        Box::pin(memory::extract_facts(&run)).await
     };
     let Some(limit) = crew.plan.limits.max_execution_time else { return work.await };
     let deadline = Step { path: &root.child(Segment::Deadline), scope: Scope::default() };

@@ -1,13 +1,17 @@
 //! The pages in tool results: noted in the ledger, cut to the task's `focus`, and required by `cite_sources`.
 
+use serde::Deserialize;
+
 use super::job::Job;
 use crate::base::text::{counted, fits};
 use crate::plan::OfferedTool;
-use crate::run::ledger::{Sighting, passages, sightings};
+use crate::plan::knowledge::KnowledgeTools;
+use crate::run::ledger::{Sighting, file_read_by, passages, sightings};
 use crate::step::Backend;
 use crate::values::event::Event;
+use crate::values::knowledge::Passage;
 use crate::values::model::ToolCall;
-use crate::values::source::SourceStatus;
+use crate::values::source::{SourceRecord, SourceStatus};
 use crate::values::tools::ToolResult;
 use crate::{lock, prompts};
 
@@ -16,11 +20,16 @@ const MAX_FAILURES_NAMED: usize = 10;
 impl<B: Backend> Job<'_, B> {
     /// Notes the sources of a result, and returns it as the model should have it.
     pub(super) fn note_sources(&self, tool: &OfferedTool, call: &ToolCall, result: ToolResult) -> ToolResult {
+        if let Some(tools) = self.run.crew.wiring.knowledge_tools_at(tool.source) {
+            let found = result.json().filter(|_| tools == KnowledgeTools::Knowledge);
+            let passages = found.and_then(|found| Vec::<Passage>::deserialize(&found["passages"]).ok());
+            self.note_passages(&call.name, &passages.unwrap_or_default());
+            return result;
+        }
+        self.note_passages(&call.name, &file_read_by(tool, call, &result));
         let sightings = sightings(&tool.own_name, call, &result);
         let changed: Vec<_> = sightings.iter().filter_map(|sighting| lock(&self.run.ledger).note(sighting)).collect();
-        changed.into_iter().for_each(|source| {
-            self.steps.report.emit(|run_id| Event::SourceNoted { run_id, task: self.scope.task.to_owned(), source })
-        });
+        changed.into_iter().for_each(|source| self.announce(source));
 
         let is_long = |limit| sightings.iter().any(|page| page.record.read && !fits(&page.text, limit));
         if let Some(focus) = self.focus.filter(|focus| is_long(focus.max_chars())) {
@@ -37,8 +46,21 @@ impl<B: Backend> Job<'_, B> {
         result.with_text(text)
     }
 
+    /// `tool` is the tool or the setting that brought them.
+    pub(super) fn note_passages(&self, tool: &str, passages: &[Passage]) {
+        for passage in passages {
+            let changed = lock(&self.run.ledger).note_passage(tool, passage);
+            changed.into_iter().for_each(|source| self.announce(source));
+        }
+    }
+
+    fn announce(&self, source: SourceRecord) {
+        self.steps.report.emit(|run_id| Event::SourceNoted { run_id, task: self.scope.task.to_owned(), source });
+    }
+
     pub(super) fn citing_instructions(&self) -> String {
-        prompts::citing(lock(&self.run.ledger).records().filter(|source| source.read))
+        let ledger = lock(&self.run.ledger);
+        prompts::citing(ledger.records().filter(|source| source.read), ledger.example_of_a_file())
     }
 
     /// Why there is nothing to cite, if there is nothing.

@@ -31,7 +31,7 @@ pub(super) async fn draft<B: Backend>(run: &Run<'_, B>) -> Result<BTreeMap<Strin
     let job = Job::new(run, run.root.child(Segment::Planning), "planning", planner, &[]);
     let job = Job { coworkers: Vec::new(), schema: Some(&schema), ..job };
 
-    let drafted = json_in(&job.consult(request).await?.answer).map(|(_, json)| json).unwrap_or_default();
+    let drafted = json_in(&job.consult("", request).await?.answer).map(|(_, json)| json).unwrap_or_default();
     let part = |name: &String| {
         let steps = drafted.get(name)?;
         Some((name.clone(), steps.as_str().map_or_else(|| steps.to_string(), str::to_owned)))

@@ -77,18 +77,22 @@ impl<'a> Assignment<'a> {
         // Reported before it is written, so that a full disk cannot lose the answer.
         steps.report.emit(|run_id| Event::TaskFinished { run_id, output: output.clone() });
         write_answer(steps, &self.path, plan, task, self.item, &output).await?;
+        self.remember(run, &self.path, &output.raw).await?;
         Ok(output)
     }
 
     async fn solve<B: Backend>(&self, job: &Job<'_, B>) -> Result<TaskOutput, Failure> {
         let spec = self.brief(job).await?;
         let mut conversation = Conversation::open(job).await?;
-        let mut background = [self.resources(&mut conversation).await?, prompts::context(&self.context)].concat();
+        let mut background = job.retrieve(&spec.description).await?;
+        background.extend(self.resources(&mut conversation).await?);
+        background.extend(conversation.attach(&spec).await?);
+        background.extend(prompts::context(&self.context));
         if spec.cite_sources {
             let instructions = job.steps.memoize(job.at(&self.path.named("sources")), job.citing_instructions()).await;
             let can_read = !conversation.offer.tools.is_empty() || !job.coworkers.is_empty();
             // A task that is read back may get ahead of the one that read its pages, so what was stored counts too.
-            if let Some(lack) = job.lack_of_sources().filter(|_| !can_read && !instructions.contains("://")) {
+            if let Some(lack) = job.lack_of_sources().filter(|_| !can_read && !instructions.contains("\n- ")) {
                 let fix = "name pages that load, or give an agent tools that search and read";
                 return Err(inapplicable(&self.name, "cite_sources", format!("{lack}\n  fix: {fix}")));
             }

@@ -3,7 +3,7 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{ApprovalEntry, ApprovalRule, LlmSpec, McpEntry, ToolSpec};
+use super::{ApprovalEntry, ApprovalRule, KnowledgeSpec, LlmSpec, McpEntry, ToolSpec};
 use crate::base::problem::Located;
 use crate::values::seconds::Seconds;
 
@@ -58,6 +58,8 @@ pub struct AgentSpec {
     /// The entries of `require_approval` that have a `when`.
     #[schemars(skip)]
     pub approval_rules: Vec<Located<ApprovalRule>>,
+    #[serde(flatten)]
+    pub knowledge: KnowledgeSpec,
 }
 
 impl AgentSpec {

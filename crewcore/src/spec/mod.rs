@@ -6,6 +6,7 @@ mod agent;
 mod checks;
 mod code;
 mod crewai_tools;
+mod knowledge;
 mod limits;
 mod llm;
 mod material;
@@ -31,6 +32,7 @@ pub use checks::{
 };
 pub use code::{AgentFn, Code, FilterFn, ToolCode, TypeCheck};
 pub use crewai_tools::{DirectoryReadSpec, FileReadSpec, FileWriterSpec, ScrapeSpec, SearchType, SerperSpec};
+pub use knowledge::{InputFile, KnowledgeConfig, KnowledgeSource, KnowledgeSpec, MemorySpec, SourceContent};
 pub use limits::Limits;
 pub use llm::{Api, LlmSpec, NameOrModel, Price};
 pub use material::{Material, PromptSpec, ResourceSpec};
@@ -90,6 +92,8 @@ pub struct CrewSpec {
     pub verbose: bool,
     /// Answer a repeated tool call from the first one's result, for every agent.
     pub cache: bool,
+    #[serde(flatten)]
+    pub knowledge: KnowledgeSpec,
     /// The agents, by name.
     pub agents: IndexMap<String, Located<AgentSpec>>,
     /// The tasks, by name, in the order in which they run.

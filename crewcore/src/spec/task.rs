@@ -60,6 +60,9 @@ pub struct TaskSpec {
     pub output_file: Option<Located<String>>,
     /// Create the folder of `output_file` if it is missing. Default: true.
     pub create_directory: Option<bool>,
+    /// Documents and images to attach, as a list of paths or as a map from names to paths.
+    #[schemars(with = "serde_json::Value")]
+    pub input_files: Vec<Located<super::InputFile>>,
 }
 
 impl TaskSpec {

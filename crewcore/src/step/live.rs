@@ -5,10 +5,12 @@ use serde_json::{Map, Value, from_value, json};
 use super::path::StepPath;
 use super::request::{Objection, Step};
 use super::requests::{CallTool, Invocation, StepOutcome, ToolOutcome, WriteOutput};
+use crate::base::ranking::Scores;
 use crate::plan::Offer;
 use crate::spec::Material;
 use crate::values::condition::ConditionContext;
 use crate::values::failure::Failure;
+use crate::values::knowledge::{Attachment, NewMemory, Retrieved};
 use crate::values::model::{ModelError, ModelReply, ModelRequest, ToolCall};
 use crate::values::output::{CrewOutput, TaskOutput};
 use crate::values::scope::TaskBrief;
@@ -18,6 +20,8 @@ use crate::values::verdict::Verdict;
 /// Nothing here knows of storing or resuming.
 #[allow(async_fn_in_trait)]
 pub trait Live {
+    type Knowledge: LiveKnowledge;
+
     async fn list_tools(&self, step: Step<'_>, sources: &[usize]) -> Result<Offer, Failure>;
 
     /// The text of a server's prompt or resource. It is an error result if the run can go on without that server.
@@ -55,6 +59,23 @@ pub trait Live {
 
     /// Drops the steps in Rust that still wait within this path.
     fn drop_steps(&self, within: &StepPath);
+
+    /// That of the crew whose step this is.
+    fn knowledge(&self, step: Step<'_>) -> &Self::Knowledge;
+}
+
+/// A crew's knowledge, memory, skills and files, as the step's agent has them.
+#[allow(async_fn_in_trait)]
+pub trait LiveKnowledge {
+    async fn retrieve(&self, step: Step<'_>, query: &str, memory_scope: Option<&str>) -> Result<Retrieved, Failure>;
+
+    /// However often one step is sent, it saves once.
+    async fn remember(&self, step: Step<'_>, scope: &str, memories: &[NewMemory]) -> Result<(), Failure>;
+
+    async fn read_input_file(&self, step: Step<'_>, path: &str) -> Result<Attachment, Failure>;
+
+    /// The positions of the texts that are nearest to `query` in meaning.
+    async fn rank(&self, step: Step<'_>, query: &str, texts: &[String]) -> Result<Scores, Failure>;
 }
 
 /// A point in the loop at which user code may step in, with what that code may change.

@@ -19,7 +19,7 @@ mod rules;
 
 pub use backend::{Backend, Performed};
 pub use decision::{Answer, Decision, InvalidArguments, subject_of};
-pub use live::{Hook, Live};
+pub use live::{Hook, Live, LiveKnowledge};
 pub use log::{Kind, LogState, Record, Spending, StepLog};
 pub use meter::{Draw, Meter, Spent};
 pub use path::{Segment, StepPath};

@@ -124,6 +124,19 @@ pub enum Event {
         /// Bytes in all.
         total: u64,
     },
+    /// Knowledge or memory is being brought up to date. Each step starts at 0 and ends at its total.
+    #[non_exhaustive]
+    Indexing {
+        /// Identifies the run.
+        #[serde(default)]
+        run_id: String,
+        /// What is being done, such as `Reading files`.
+        step: String,
+        /// Files or passages so far.
+        done: u64,
+        /// Files or passages in all.
+        total: u64,
+    },
     /// The model wrote a piece of text.
     #[non_exhaustive]
     Text {
@@ -350,6 +363,7 @@ impl Event {
             | Self::ServerConnected { run_id, .. }
             | Self::ServerLog { run_id, .. }
             | Self::ModelLoading { run_id, .. }
+            | Self::Indexing { run_id, .. }
             | Self::Text { run_id, .. }
             | Self::TextWithdrawn { run_id, .. }
             | Self::ModelRetrying { run_id, .. }

@@ -231,6 +231,6 @@ pub fn diverged(task: &str, step: impl ToString, recorded: &str, now: &str) -> F
     Failure::Diverged { task: task.to_owned(), step: step.to_string(), diff }
 }
 
-pub(crate) fn inapplicable(task: &str, setting: &str, reason: String) -> Failure {
+pub fn inapplicable(task: &str, setting: &str, reason: String) -> Failure {
     Failure::Inapplicable { task: task.to_owned(), setting: setting.to_owned(), reason }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::values::edition::Edition;
-use crate::values::tools::{ToolDefinition, ToolResult};
+use crate::values::tools::{Image, ToolDefinition, ToolResult};
 use crate::values::usage::Usage;
 
 /// A language model. Implement it to bring a provider of your own.
@@ -144,6 +144,8 @@ pub enum Message {
     Assistant(ModelReply),
     /// What a tool returned. One follows for each call of the reply before it, in order.
     Tool(ToolMessage),
+    /// The images among a task's `input_files`. They belong to the instruction before them.
+    Images(Vec<Image>),
 }
 
 impl Message {
@@ -153,6 +155,7 @@ impl Message {
             Self::User(text) => text,
             Self::Assistant(reply) => &reply.text,
             Self::Tool(tool) => tool.result.text(),
+            Self::Images(_) => "",
         }
     }
 }

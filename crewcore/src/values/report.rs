@@ -183,6 +183,10 @@ impl Report {
         self.emit(|run_id| Event::ModelLoading { run_id, step: step.to_owned(), done, total });
     }
 
+    pub fn indexing(&self, step: &str, done: usize, total: usize) {
+        self.emit(|run_id| Event::Indexing { run_id, step: step.to_owned(), done: done as u64, total: total as u64 });
+    }
+
     pub fn rate_limited(&self, task: &str, wait: Duration) {
         self.emit(|run_id| Event::RateLimited { run_id, task: task.to_owned(), wait });
     }

@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-/// A page that a tool returned, listed or failed to read.
+/// A page that a tool returned, listed or failed to read, or a file that an agent was given.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SourceRecord {
-    /// Its address, as it was first met.
+    /// Its address, as it was first met. A file's is its name, as in `handbook.pdf#page=3`.
     pub url: String,
     /// Where that led, if the tool said that it was somewhere else.
     pub final_url: Option<String>,

@@ -5,6 +5,7 @@ use tracing::field::Empty;
 use tracing::{Level, Span, info_span};
 
 use crate::base::secrets::Secrets;
+use crate::base::text::counted;
 use crate::values::model::{Message, ModelReply, ModelRequest, ToolCall};
 use crate::values::tools::ToolResult;
 
@@ -163,6 +164,7 @@ fn message(message: &Message) -> Value {
             let said = (!reply.text.is_empty()).then(|| text(&reply.text));
             json!({ "role": "assistant", "parts": said.into_iter().chain(reply.tool_calls.iter().map(call)).collect::<Value>() })
         }
+        Message::Images(images) => json!({ "role": "user", "parts": [text(&counted(images.len(), "image"))] }),
         Message::Tool(tool) => {
             json!({ "role": "tool", "parts": [{ "type": "tool_call_response", "id": tool.call_id, "response": tool.result.text() }] })
         }

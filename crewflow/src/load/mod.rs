@@ -23,16 +23,16 @@ pub const FORMAT: &str = "crewai.flow/v1";
 
 /// The keys that mean what they mean for a crew.
 #[rustfmt::skip]
-pub const SHARED_KEYS: [&str; 10] = [
+pub const SHARED_KEYS: [&str; 15] = [
     "name", "description", "llm", "mcp_servers", "mcp_config", "tools", "limits", "max_concurrency", "secrets",
-    "not_secret",
+    "not_secret", "knowledge_sources", "knowledge_config", "embedder", "memory", "skills",
 ];
 
 /// The keys of `config` that are not acted on, each with what to use instead.
 pub const IDLE_SETTINGS: [(&str, &str); 6] = [
     ("tracing", "follow the events of the run, or export its spans"),
     ("stream", "follow the events of the run"),
-    ("memory", "give the agents a memory server in `mcps`"),
+    ("memory", "set `memory` at the top of the file, which the flow's agents then share"),
     ("input_provider", "answer at the terminal or with `crew resume`, or give the flow a `Person` in Rust"),
     ("suppress_flow_events", "remove it"),
     ("defer_trace_finalization", "remove it"),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crewcore::base::json;
+use crewcore::plan::knowledge::scope_inputs;
 use crewcore::plan::{Origin, Plan, Wiring, window_key};
 use crewcore::run::{LoneCall, PlannedCrew, call_alone, run_crew};
 use crewcore::spec::{Limits, Wrapped};
@@ -23,7 +24,9 @@ use crate::spec::ToolAction;
 impl<'a, B: Backend> Work<'a, B> {
     pub(super) async fn agent(&self, input: Value) -> Result<Value, Fault> {
         let (name, crew) = self.inner_crew()?;
-        let plan = self.plan(&name, crew, &crews::inputs_of_agent(crew.spec(), request_in(&input)))?;
+        let mut inputs = crews::inputs_of_agent(crew.spec(), request_in(&input));
+        inputs.extend(self.scope_inputs(crew));
+        let plan = self.plan(&name, crew, &inputs)?;
         let CrewOutput { raw, json, usage, .. } = self.run_tasks(crew, &plan).await?;
         let role = plan.agents.first().map(|agent| agent.role());
         Ok(json!({ "raw": raw, "json": json, "pydantic": json, "agent_role": role, "usage_metrics": metrics(usage) }))
@@ -50,7 +53,7 @@ impl<'a, B: Backend> Work<'a, B> {
     /// Runs the crew that this path names, between its own hooks.
     pub(super) async fn kickoff(&self, inputs: Map<String, Value>) -> Result<(CrewOutput, Plan), Fault> {
         let (name, crew) = self.inner_crew()?;
-        let mut inputs = crew.spec().inputs.clone().into_iter().chain(inputs).collect();
+        let mut inputs = crew.spec().inputs.clone().into_iter().chain(self.scope_inputs(crew)).chain(inputs).collect();
         self.hook("before", Hook::BeforeKickoff(&mut inputs)).await?;
         let plan = self.plan(&name, crew, &inputs)?;
         let mut output = self.run_tasks(crew, &plan).await?;
@@ -77,6 +80,12 @@ impl<'a, B: Backend> Work<'a, B> {
         let returned = || json::parse(result.text()).ok().filter(|value| value.is_object() || value.is_array());
         let data = result.json().cloned().or_else(|| is_python(crew.wiring()).then(returned).flatten());
         Ok(data.unwrap_or_else(|| result.text().into()))
+    }
+
+    /// What the scope of a crew's memory takes from the flow's inputs. The state may have been set by a model since.
+    fn scope_inputs(&self, crew: &dyn InnerCrew) -> Map<String, Value> {
+        let given = |name: String| Some((name.clone(), self.run.flow.plan.inputs.get(&name)?.clone()));
+        scope_inputs(crew.spec()).into_keys().filter_map(given).collect()
     }
 
     fn inner_crew(&self) -> Result<(String, &'a dyn InnerCrew), String> {
@@ -168,6 +177,6 @@ fn metrics(usage: Usage) -> Value {
 fn is_python(wiring: &Wiring) -> bool {
     wiring.sources.iter().any(|source| match &source.origin {
         Origin::Server(server) => matches!(server.endpoint.wraps, Some(Wrapped::Python { .. })),
-        Origin::Code(_) => false,
+        Origin::Code(_) | Origin::Knowledge(_) => false,
     })
 }

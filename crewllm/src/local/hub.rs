@@ -67,10 +67,11 @@ impl Hub {
         self.home.join("assets").join("crewkit")
     }
 
-    /// The repository's folder in the cache, or its `file`. Once that is whole, nothing is contacted.
-    pub async fn fetch(&self, name: &str, file: Option<&str>, stream: &TextStream<'_>) -> Result<PathBuf> {
+    /// The repository's folder in the cache, with a language model or else with these `files`. Once that is whole,
+    /// nothing is contacted.
+    pub async fn fetch(&self, name: &str, files: Option<&[&str]>, stream: &TextStream<'_>) -> Result<PathBuf> {
         let root = self.cache.join(format!("models--{}", name.replace('/', "--")));
-        if let Some(path) = cached(&root, file) {
+        if let Some(path) = cached(&root, files) {
             return Ok(path);
         }
         if self.is_offline {
@@ -79,35 +80,31 @@ impl Hub {
         let client = Client::builder().user_agent(crewhttp::USER_AGENT).connect_timeout(Duration::from_secs(30));
         let visit = Visit { hub: self, client: client.read_timeout(Duration::from_secs(300)).build()?, name, root };
         visit
-            .download(file, stream)
+            .download(files, stream)
             .await
             .map_err(|error| format!("downloading it into {} failed: {error}", self.cache.display()).into())
     }
 }
 
-fn cached(root: &Path, file: Option<&str>) -> Option<PathBuf> {
+fn cached(root: &Path, files: Option<&[&str]>) -> Option<PathBuf> {
     let snapshot = root.join("snapshots").join(fs::read_to_string(root.join("refs/main")).ok()?.trim());
-    match file {
-        Some(file) => Some(snapshot.join(file)).filter(|path| path.is_file()),
-        None => {
-            let needed = NEEDED.map(|name| snapshot.join(name)).into_iter().chain(convert::shards(&snapshot).ok()?);
-            needed.into_iter().all(|path| path.is_file()).then_some(snapshot)
-        }
-    }
+    let shards = if files.is_some() { Vec::new() } else { Vec::from_iter(convert::shards(&snapshot).ok()?) };
+    let mut needed = files.unwrap_or(&NEEDED).iter().map(|name| snapshot.join(name)).chain(shards);
+    needed.all(|path| path.is_file()).then_some(snapshot.clone())
 }
 
 impl Visit<'_> {
-    async fn download(&self, file: Option<&str>, stream: &TextStream<'_>) -> Result<PathBuf> {
+    async fn download(&self, files: Option<&[&str]>, stream: &TextStream<'_>) -> Result<PathBuf> {
         let _lock = self.lock().await?;
         let revision = self.json("revision/main").await?;
         let commit = revision["sha"].as_str().filter(|commit| is_plain(commit)).ok_or("the hub named no revision")?;
         let listing =
-            self.json(&format!("tree/{commit}{}", if file.is_some() { "?recursive=true" } else { "" })).await?;
+            self.json(&format!("tree/{commit}{}", if files.is_some() { "?recursive=true" } else { "" })).await?;
         let entries: Vec<_> = listing.as_array().into_iter().flatten().filter_map(entry).collect();
         let snapshot = self.root.join("snapshots").join(commit);
 
-        let chosen: Vec<_> = match file {
-            Some(file) => entries.iter().filter(|entry| entry.path == file).collect(),
+        let chosen: Vec<_> = match files {
+            Some(files) => entries.iter().filter(|entry| files.contains(&entry.path.as_str())).collect(),
             None => {
                 // The settings come first, so that a model which cannot run is refused before its weights are fetched.
                 for entry in entries.iter().filter(|entry| NEEDED.iter().chain(&WANTED).any(|name| entry.path == *name))
@@ -118,14 +115,15 @@ impl Visit<'_> {
                 entries.iter().filter(|entry| shards.contains(&snapshot.join(&entry.path))).collect()
             }
         };
-        if chosen.is_empty() {
+        let missing = files.unwrap_or_default().iter().find(|file| chosen.iter().all(|entry| entry.path != **file));
+        if chosen.is_empty() || missing.is_some() {
             let other = entries.iter().find(|entry| is_gguf(&entry.path));
             let fix = other.map_or("check its name".to_owned(), |entry| {
                 format!("name a GGUF file, such as local/{}/{}", self.name, entry.path)
             });
-            return Err(format!("the repository has no {}; {fix}", file.unwrap_or("safetensors")).into());
+            return Err(format!("the repository has no {}; {fix}", missing.unwrap_or(&"safetensors")).into());
         }
-        if file.is_none() {
+        if files.is_none() {
             convert::Config::read(&snapshot)?;
         }
         let step = format!("Downloading {}", self.name);
@@ -138,7 +136,7 @@ impl Visit<'_> {
         }
         fs::create_dir_all(self.root.join("refs"))?;
         fs::write(self.root.join("refs/main"), commit)?;
-        Ok(file.map_or(snapshot.clone(), |file| snapshot.join(file)))
+        Ok(snapshot)
     }
 
     /// Keeps other processes from writing the same partial files. The system releases it if we die.

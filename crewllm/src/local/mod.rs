@@ -4,7 +4,11 @@
 //! 8-bit GGUF once. The [`engine`] renders the [`prompt`], runs the [`network`], and holds calls and typed answers
 //! to their [`grammar`].
 
+#[cfg(feature = "embeddings")]
+mod bert;
 mod convert;
+#[cfg(feature = "embeddings")]
+mod embedder;
 mod engine;
 mod grammar;
 mod hub;
@@ -39,7 +43,11 @@ type Slot = Arc<tokio::sync::Mutex<Option<Engine>>>;
 
 /// The models that one runtime has loaded.
 #[derive(Default)]
-pub struct LoadedModels(Mutex<BTreeMap<Source, Slot>>);
+pub struct LoadedModels {
+    engines: Mutex<BTreeMap<Source, Slot>>,
+    #[cfg(feature = "embeddings")]
+    encoders: Mutex<BTreeMap<Source, embedder::Slot>>,
+}
 
 impl LoadedModels {
     /// The model that `name`, without `local/`, means. Nothing is read or downloaded yet.
@@ -65,7 +73,7 @@ impl LoadedModels {
         }
         Some(Arc::new(LocalModel {
             name: name.to_owned(),
-            slot: lock(&self.0).entry(source.clone()).or_default().clone(),
+            slot: lock(&self.engines).entry(source.clone()).or_default().clone(),
             source,
             hub: Hub::new(expander),
             sampling: Sampling::of(spec),
@@ -97,6 +105,9 @@ impl Model for LocalModel {
 
 impl LocalModel {
     async fn reply(&self, request: &ModelRequest, stream: &TextStream<'_>) -> Result<ModelReply> {
+        if crate::images::unsendable_attachments(request, false).is_some() {
+            return Err("it cannot see the images in `input_files`; use a model that can".into());
+        }
         let mut slot = self.slot.clone().lock_owned().await;
         if slot.is_none() {
             let path = self.locate(stream).await?;
@@ -123,7 +134,10 @@ impl LocalModel {
     async fn locate(&self, stream: &TextStream<'_>) -> Result<PathBuf> {
         match &self.source {
             Source::OnDisk(path) => Ok(path.clone()),
-            Source::Repository { name, file } => self.hub.fetch(name, file.as_deref(), stream).await,
+            Source::Repository { name, file: None } => self.hub.fetch(name, None, stream).await,
+            Source::Repository { name, file: Some(file) } => {
+                Ok(self.hub.fetch(name, Some(&[file]), stream).await?.join(file))
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crewcore::values::model::{Message, ModelReply, TextStream, ToolCall};
-use crewcore::values::tools::ToolDefinition;
+use crewcore::values::tools::{Image, ToolDefinition};
 use crewcore::values::usage::Usage;
 use serde_json::{Map, Value, json};
 
@@ -158,12 +158,11 @@ pub(super) fn thinking(draft: &Draft<'_>) -> Option<Value> {
 fn turn(draft: &Draft<'_>, message: &Message) -> Option<(&'static str, Vec<Value>)> {
     Some(match message {
         Message::User(text) => ("user", vec![json!({ "type": "text", "text": text })]),
+        Message::Images(images) => ("user", images.iter().map(image_block).collect()),
         Message::Tool(tool) => {
             let text = tool.result.text();
             let is_error = tool.result.is_error();
-            let images = tool.result.images().iter().map(|image| {
-                json!({ "type": "image", "source": { "type": "base64", "media_type": image.media_type(), "data": image.base64() } })
-            });
+            let images = tool.result.images().iter().map(image_block);
             let content: Value = match images.len() {
                 0 => text.into(),
                 _ => [json!({ "type": "text", "text": text })].into_iter().chain(images).collect(),
@@ -194,4 +193,8 @@ fn turn(draft: &Draft<'_>, message: &Message) -> Option<(&'static str, Vec<Value
         }
         _ => return None,
     })
+}
+
+fn image_block(image: &Image) -> Value {
+    json!({ "type": "image", "source": { "type": "base64", "media_type": image.media_type(), "data": image.base64() } })
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crewcore::prompts::BRIDGE;
 use crewcore::values::model::{Message, ModelReply, TextStream, ToolCall, ToolMessage};
-use crewcore::values::tools::ToolDefinition;
+use crewcore::values::tools::{Image, ToolDefinition};
 use crewcore::values::usage::Usage;
 use serde_json::{Value, json};
 
@@ -177,8 +177,14 @@ fn turn(draft: &Draft<'_>, turn: Turn<'_>) -> (&'static str, Vec<Value>) {
         Turn::Assistant(reply) => ("assistant", said(draft, reply)),
         Turn::Bridge => ("assistant", Vec::from_iter(text_block(BRIDGE))),
         Turn::Tool(tool) => ("user", vec![result(draft, tool)]),
-        Turn::Images(_) => ("user", Vec::new()),
+        Turn::Images(words, images) => {
+            ("user", text_block(words).into_iter().chain(images.into_iter().map(image_block)).collect())
+        }
     }
+}
+
+fn image_block(image: &Image) -> Value {
+    json!({ "image": { "format": image.media_type().trim_start_matches("image/"), "source": { "bytes": image.base64() } } })
 }
 
 /// Blank text is refused.
@@ -202,9 +208,7 @@ fn said(draft: &Draft<'_>, reply: &ModelReply) -> Vec<Value> {
 }
 
 fn result(draft: &Draft<'_>, tool: &ToolMessage) -> Value {
-    let images = tool.result.images().iter().map(|image| {
-        json!({ "image": { "format": image.media_type().trim_start_matches("image/"), "source": { "bytes": image.base64() } } })
-    });
+    let images = tool.result.images().iter().map(image_block);
     let content: Value = text_block(tool.result.text()).into_iter().chain(images).collect();
     let mut result = json!({ "toolUseId": draft.call_id(&tool.call_id), "content": content });
     // Only these two take a status. For the others the text says that it is an error.

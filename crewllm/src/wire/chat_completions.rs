@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use crewcore::base::json;
-use crewcore::prompts::{BRIDGE, IMAGES_FOLLOW};
+use crewcore::prompts::BRIDGE;
 use crewcore::values::model::{ModelReply, TextStream, ToolCall};
 use crewcore::values::tools::ToolDefinition;
 use serde::Serialize;
@@ -235,12 +235,10 @@ fn message<'a>(draft: &Draft<'_>, turn: Turn<'a>) -> Message<'a> {
                 reasoning_details: &data["reasoning_details"],
             }
         }
-        Turn::Images(images) => {
+        Turn::Images(words, images) => {
             let parts =
                 images.into_iter().map(|image| json!({ "type": "image_url", "image_url": { "url": data_url(image) } }));
-            Message::Images {
-                content: [json!({ "type": "text", "text": IMAGES_FOLLOW })].into_iter().chain(parts).collect(),
-            }
+            Message::Images { content: [json!({ "type": "text", "text": words })].into_iter().chain(parts).collect() }
         }
     }
 }

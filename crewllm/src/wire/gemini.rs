@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crewcore::base::text::excerpt;
-use crewcore::prompts::{BRIDGE, IMAGES_FOLLOW};
+use crewcore::prompts::BRIDGE;
 use crewcore::values::model::{ModelReply, TextStream, ToolCall};
 use crewcore::values::tools::{Image, ToolDefinition};
 use crewcore::values::usage::Usage;
@@ -113,7 +113,7 @@ fn content<'a>(draft: &Draft<'_>, turn: Turn<'a>, own_ids: &mut BTreeSet<&'a str
     match turn {
         Turn::User(text) => ("user", vec![json!({ "text": text })]),
         Turn::Bridge => ("model", vec![json!({ "text": BRIDGE })]),
-        Turn::Images(shown) => images(shown),
+        Turn::Images(words, shown) => images(words, shown),
         Turn::Tool(tool) => {
             let response = json!({ if tool.result.is_error() { "error" } else { "output" }: tool.result.text() });
             let id = own_ids.get(tool.call_id.as_str());
@@ -154,9 +154,9 @@ fn said(reply: &ModelReply, parts: &[Value]) -> Vec<Value> {
     said
 }
 
-fn images(images: Vec<&Image>) -> (&'static str, Vec<Value>) {
+fn images(words: &str, images: Vec<&Image>) -> (&'static str, Vec<Value>) {
     let parts = images
         .into_iter()
         .map(|image| json!({ "inlineData": { "mimeType": image.media_type(), "data": image.base64() } }));
-    ("user", [json!({ "text": IMAGES_FOLLOW })].into_iter().chain(parts).collect())
+    ("user", [json!({ "text": words })].into_iter().chain(parts).collect())
 }

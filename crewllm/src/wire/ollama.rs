@@ -1,6 +1,6 @@
 //! Ollama's own chat API, which unlike its OpenAI-compatible one takes model options.
 
-use crewcore::prompts::{BRIDGE, IMAGES_FOLLOW};
+use crewcore::prompts::BRIDGE;
 use crewcore::values::model::{ModelReply, TextStream, ToolCall};
 use crewcore::values::tools::{Image, ToolDefinition};
 use crewcore::values::usage::Usage;
@@ -81,8 +81,8 @@ fn message(draft: &Draft<'_>, turn: Turn<'_>) -> Value {
                 json!({ "role": "assistant", "content": reply.text, "thinking": draft.kept(reply, FORMAT), "tool_calls": calls }),
             )
         }
-        Turn::Images(images) => {
-            json!({ "role": "user", "content": IMAGES_FOLLOW, "images": images.into_iter().map(Image::base64).collect::<Value>() })
+        Turn::Images(words, images) => {
+            json!({ "role": "user", "content": words, "images": images.into_iter().map(Image::base64).collect::<Value>() })
         }
     }
 }

@@ -4,7 +4,7 @@ use crewcore::base::json;
 use crewcore::base::text::digest;
 use crewcore::prompts::BRIDGE;
 use crewcore::values::model::{ModelReply, TextStream, ToolCall, ToolMessage};
-use crewcore::values::tools::ToolDefinition;
+use crewcore::values::tools::{Image, ToolDefinition};
 use serde_json::{Value, json};
 
 use super::turns::{Images, Turn};
@@ -60,7 +60,7 @@ impl Wire for Responses {
             Turn::Assistant(reply) => said(draft, reply),
             Turn::Bridge => vec![message(BRIDGE)],
             Turn::Tool(tool) => vec![result(draft, tool)],
-            Turn::Images(_) => Vec::new(),
+            Turn::Images(words, images) => vec![json!({ "role": "user", "content": with_images(words, images) })],
         });
         Some(("input", written))
     }
@@ -193,12 +193,15 @@ fn without_nulls(item: &Value) -> Value {
         .collect()
 }
 
+fn with_images<'a>(words: &str, images: impl IntoIterator<Item = &'a Image>) -> Value {
+    let part = |image| json!({ "type": "input_image", "image_url": data_url(image), "detail": "auto" });
+    [json!({ "type": "input_text", "text": words })].into_iter().chain(images.into_iter().map(part)).collect()
+}
+
 fn result(draft: &Draft<'_>, tool: &ToolMessage) -> Value {
-    let images = tool.result.images().iter();
-    let images = images.map(|image| json!({ "type": "input_image", "image_url": data_url(image), "detail": "auto" }));
-    let output: Value = match images.len() {
-        0 => tool.result.text().into(),
-        _ => [json!({ "type": "input_text", "text": tool.result.text() })].into_iter().chain(images).collect(),
+    let output = match tool.result.images() {
+        [] => tool.result.text().into(),
+        images => with_images(tool.result.text(), images),
     };
     Value::from_iter([
         ("type", "function_call_output".into()),

@@ -1,5 +1,6 @@
 //! A conversation in the order that the strictest endpoints demand: a user's turn follows only one of the model's.
 
+use crewcore::prompts::IMAGES_FOLLOW;
 use crewcore::values::model::{Message, ModelReply, ToolMessage};
 use crewcore::values::tools::Image;
 use serde_json::Value;
@@ -10,8 +11,8 @@ pub(crate) enum Turn<'a> {
     /// A word in the model's name, which parts a user's turn from a result or from another.
     Bridge,
     Tool(&'a ToolMessage),
-    /// The images of the results before it, in a user's turn.
-    Images(Vec<&'a Image>),
+    /// A user's turn with images: a task's own, or those of the results before it.
+    Images(&'a str, Vec<&'a Image>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,13 +32,18 @@ pub(crate) fn turns(messages: &[Message], from: usize, images: Images) -> Vec<Tu
                 Message::User(text) => turns.extend([Turn::Bridge, Turn::User(text)]),
                 Message::Assistant(reply) => turns.push(Turn::Assistant(reply)),
                 Message::Tool(tool) => turns.push(Turn::Tool(tool)),
+                Message::Images(images) => {
+                    let before = turns.pop_if(|turn| matches!(turn, Turn::User(_)));
+                    let text = if let Some(Turn::User(text)) = before { text } else { IMAGES_FOLLOW };
+                    turns.push(Turn::Images(text, images.iter().collect()));
+                }
                 _ => {}
             }
             user_may_speak = matches!(message, Message::Assistant(_));
         }
         let shown: Vec<_> = run.iter().flat_map(crate::images::of).collect();
         if images == Images::AfterResults && !shown.is_empty() {
-            turns.extend([Turn::Bridge, Turn::Images(shown)]);
+            turns.extend([Turn::Bridge, Turn::Images(IMAGES_FOLLOW, shown)]);
         }
     }
     turns

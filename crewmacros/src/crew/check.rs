@@ -3,7 +3,7 @@
 //! The attributes are laid over the YAML as far as literals allow. What only a method's body can supply is taken on
 //! trust here, and checked when the crew is built.
 
-use crewcore::base::problem::{Located, Place, Problem, fail_on_errors};
+use crewcore::base::problem::{Located, Place, Problem, ProblemKind, fail_on_errors, has_kind};
 use crewcore::base::text::{quoted, suggest};
 use crewcore::load::{self, Part};
 use crewcore::plan::{check_has_tasks, validate};
@@ -51,6 +51,8 @@ pub(super) fn check(files: &Files, settings: &Settings, members: &[Member]) -> R
     checker.trust_code(settings, members);
     checker.problems.extend(check_has_tasks(&checker.spec));
     validate(&checker.spec, &mut checker.problems);
+    // Those are reported at kickoff, since a program that the first release compiled may have some.
+    checker.problems.retain(|problem| !has_kind(problem, ProblemKind::Knowledge));
     fail_on_errors(std::mem::take(&mut checker.problems))
         .map(|_| declared)
         .map_err(|error| checker.errors(error.problems()))

@@ -105,6 +105,8 @@ fn call(key: &Ident, value: &Expr) -> Result<TokenStream> {
         "mcps" => each("mcp"),
         "tools" => each("tool"),
         "mcp_config" => each("mcp_config"),
+        "knowledge_sources" => each("knowledge_source"),
+        "skills" | "input_files" => items(value).into_iter().map(|item| quote!(.#key([#item]))).collect(),
         "resources" => items(value).into_iter().map(|pair| with_arguments("resource", pair)).collect::<Result<_>>()?,
         "require_approval_when" => {
             items(value).into_iter().map(|pair| with_arguments("require_approval_when", pair)).collect::<Result<_>>()?

@@ -1,6 +1,7 @@
 //! From the agents, tasks and crew that a project constructs to the shape of crew.yaml.
 
 mod data;
+mod knowledge;
 mod members;
 mod schema;
 mod settings;

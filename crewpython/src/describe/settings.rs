@@ -9,8 +9,8 @@ use crate::crew_base::{call_method, marked};
 use crate::value::{Item, Kind, Value, last_part};
 
 /// Settings that are on unless they are turned off.
-const ON_BY_DEFAULT: [&str; 5] =
-    ["cache", "create_directory", "parallel_tool_calls", "respect_context_window", "use_system_prompt"];
+const ON_BY_DEFAULT: [&str; 6] =
+    ["cache", "create_directory", "memory", "parallel_tool_calls", "respect_context_window", "use_system_prompt"];
 const CALLBACKS: [&str; 5] =
     ["callback", "step_callback", "task_callback", "before_kickoff_callbacks", "after_kickoff_callbacks"];
 
@@ -49,6 +49,9 @@ impl Describer<'_, '_> {
             "agent" | "manager_agent" => self.agent(item),
             "llm" | "manager_llm" | "planning_llm" => self.model(key, item),
             "output_json" if is_a_task => self.schema(item),
+            "knowledge_sources" | "knowledge" | "knowledge_config" | "embedder" | "memory" | "input_files" => {
+                self.knowledge(key, item)
+            }
             "output_file" => self.plain(key, item).map(relative),
             "guardrails" if is_a_task => Some(self.guardrails(item)),
             "condition" if item.string().is_none() => {

@@ -6,12 +6,12 @@ use async_trait::async_trait;
 use crewcore::spec::{DirectoryReadSpec, FileReadSpec, FileWriterSpec};
 use crewcore::values::tools::ToolResult;
 use crewcore::values::tools::typed::{read, schema_of};
+use crewdocs::Folder;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{CrewAiTool, no_parameters};
-use crate::files::folder::Folder;
 use crate::paging;
 
 /// Folders are opened at each call, since an earlier task may be what makes them.

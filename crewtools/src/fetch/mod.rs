@@ -2,10 +2,7 @@
 
 mod address;
 mod download;
-mod html;
-mod pdf;
 mod robots;
-mod table;
 mod text;
 
 use std::collections::VecDeque;
@@ -97,7 +94,7 @@ impl Fetch {
     }
 
     /// Where the page was found, and all its text.
-    pub(crate) async fn whole_page(&self, url: &str) -> Result<(Url, String), String> {
+    pub async fn whole_page(&self, url: &str) -> Result<(Url, String), String> {
         let page = self.load_in_time((download::web_url(url)?, false)).await?;
         Ok((page.found_at.clone(), page.text.clone()))
     }

@@ -1,23 +1,19 @@
 //! A download as text, by its kind.
 
-use crewcore::base::panics::catch_panic_now;
-use encoding_rs::{Encoding, UTF_8};
+use crewdocs::{IsAbandoned, html};
+use encoding_rs::Encoding;
 use tokio::sync::oneshot;
 
 use super::download::Download;
-use super::{html, pdf};
-
-/// The HTML and PDF libraries recurse as deep as a document nests.
-const STACK_BYTES: usize = 64 * 1024 * 1024;
 
 pub(super) async fn of(download: Download, raw: bool) -> Result<String, String> {
     let (sender, converted) = oneshot::channel();
     // The receiver is dropped at the tool's timeout, or when the run is cancelled.
     let work = move || {
-        let text = catch_panic_now(|| convert(&download, raw, &|| sender.is_closed())).flatten();
+        let text = convert(&download, raw, &|| sender.is_closed());
         drop(sender.send(text));
     };
-    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).map_err(|error| error.to_string())?;
+    std::thread::Builder::new().spawn(work).map_err(|error| error.to_string())?;
     converted
         .await
         .map_err(|error| error.to_string())?
@@ -27,11 +23,11 @@ pub(super) async fn of(download: Download, raw: bool) -> Result<String, String> 
 fn convert(
     Download { url, media_type, body }: &Download,
     raw: bool,
-    is_abandoned: &dyn Fn() -> bool,
+    is_abandoned: IsAbandoned<'_>,
 ) -> Result<String, String> {
     let kind = media_type.as_ref().map_or("", |media_type| media_type.essence_str());
-    if body.starts_with(b"%PDF-") {
-        return pdf::to_text(body, is_abandoned).map_err(|error| error.to_string());
+    if body.starts_with(b"%PDF-") || (crewdocs::is_packed(body) && !kind.ends_with("zip")) {
+        return crewdocs::unpack(body, is_abandoned).map(|document| document.to_text());
     }
     let start = &body[..body.len().min(4096)];
     let is_unlabelled_text =
@@ -50,7 +46,9 @@ fn convert(
     let in_header = media_type
         .as_ref()
         .and_then(|media_type| Encoding::for_label(media_type.get_param(mime::CHARSET)?.as_str().as_bytes()));
-    let encoding = in_header.or_else(|| html::declared_encoding(start).filter(|_| is_html)).unwrap_or(UTF_8);
-    let (text, ..) = encoding.decode(body);
-    if is_html && !raw { html::to_markdown(&text, url, is_abandoned) } else { Ok(text.into_owned()) }
+    crewdocs::contained(|| {
+        let declared = in_header.or_else(|| html::declared_encoding(start).filter(|_| is_html));
+        let (text, _) = crewdocs::decode(body, declared);
+        if is_html && !raw { html::to_markdown(&text, Some(url), is_abandoned) } else { Ok(text) }
+    })
 }

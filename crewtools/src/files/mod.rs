@@ -1,6 +1,5 @@
 //! `files`: one folder, and nothing outside it.
 
-pub(crate) mod folder;
 mod search;
 
 use std::path::Path;
@@ -13,12 +12,12 @@ use crewcore::values::context::RunContext;
 use crewcore::values::tools::typed::{read, schema_of};
 use crewcore::values::tools::{ToolDefinition, ToolResult};
 use crewcore::values::toolset::Toolset;
+use crewdocs::Folder;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::paging;
-use folder::Folder;
 
 #[derive(Deserialize, JsonSchema)]
 struct Read {
@@ -76,7 +75,7 @@ impl Files {
 impl Toolset for Files {
     async fn list(&self) -> Result<Vec<ToolDefinition>, BoxError> {
         let mut tools = [
-            ToolDefinition::new("read_file", "Reads a text file.", schema_of::<Read>()),
+            ToolDefinition::new("read_file", "Reads a text file, or the text of a document.", schema_of::<Read>()),
             ToolDefinition::new("list_directory", "Lists the files in a folder.", schema_of::<List>()),
             ToolDefinition::new("search_files", "Finds files by name or by the text in them.", schema_of::<Search>()),
         ]

@@ -1,9 +1,8 @@
 use std::path::Path;
 
 use crewcore::base::text::excerpt;
+use crewdocs::{Folder, MAX_WALKED};
 use wildmatch::WildMatch;
-
-use super::folder::{Folder, MAX_WALKED};
 
 const MAX_HITS: usize = 100;
 const MAX_SEARCHED_BYTES: u64 = 8 * 1024 * 1024;

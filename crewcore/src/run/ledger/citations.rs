@@ -1,4 +1,4 @@
-//! Holding an answer's URLs, numbered marks and quotations against the ledger.
+//! Holding an answer's URLs, files, numbered marks and quotations against the ledger.
 
 use std::collections::BTreeMap;
 
@@ -18,19 +18,19 @@ impl Ledger {
     /// What is wrong with the citations of `answer`. It may quote `brief`, which is its own task, freely.
     pub fn objections(&self, answer: &TaskOutput, brief: &str) -> Vec<String> {
         let text = answer.json.as_ref().map_or_else(|| answer.raw.clone(), |json| as_prose("", json));
-        let cited: IndexSet<_> = urls_in(&text).collect();
+        let cited: IndexSet<_> = self.sources_in(&text).collect();
         if cited.is_empty() {
-            return vec![prompts::CITES_NOTHING.to_owned()];
+            return vec![self.example_of_a_file().map_or(prompts::CITES_NOTHING.to_owned(), prompts::cites_no_file)];
         }
         let mut objections: IndexSet<_> = cited.iter().filter_map(|url| self.objection_to(url)).collect();
 
         let text = regex_replace_all!(r"(?ms)^\s*```.*?^\s*```", &text, "");
         let paragraphs = paragraphs(&text);
         let brief = prose::words(brief);
-        let references = references(&paragraphs);
+        let references = self.references(&paragraphs);
         for paragraph in &paragraphs {
             let quotations = quotations::in_paragraph(paragraph);
-            let nearby = cited_in(paragraph, &references);
+            let nearby = self.cited_in(paragraph, &references);
             let is_dangling =
                 |mark: &&str| !references.contains_key(mark) && (nearby.is_empty() || !references.is_empty());
             objections
@@ -38,10 +38,11 @@ impl Ledger {
             for quotation in quotations.iter().filter(|quotation| !quotation.is_in(&brief)) {
                 let beside =
                     regex!(r"^[\s\pP]{0,4}?(?:\s?(?:\[[^\[\]]*\](?:\(\S*\))?|【[^【】]*】|[(（<]?https?://\S+))+");
-                let beside =
-                    beside.find(&paragraph[quotation.place.end..]).map(|marks| cited_in(marks.as_str(), &references));
+                let beside = beside
+                    .find(&paragraph[quotation.place.end..])
+                    .map(|marks| self.cited_in(marks.as_str(), &references));
                 let own = beside.iter().chain([&nearby]).find(|urls| !urls.is_empty()).unwrap_or(&cited);
-                let mut texts = own.iter().filter_map(|url| self.entry_for(url)).flat_map(|entry| &entry.texts);
+                let mut texts = own.iter().flat_map(|url| self.entries_for(url)).flat_map(|entry| &entry.texts);
                 if !texts.any(|text| quotation.is_in(text)) {
                     objections.insert(prompts::not_in_source(
                         quotation.text,
@@ -54,7 +55,7 @@ impl Ledger {
     }
 
     fn objection_to(&self, url: &str) -> Option<String> {
-        let record = self.entry_for(url).map(|entry| &entry.record);
+        let record = self.entries_for(url).first().map(|entry| &entry.record);
         let key = UrlKey::of(url);
         // `www.example.org` alone is the name of a publisher.
         let is_beside =
@@ -65,8 +66,45 @@ impl Ledger {
         record.is_none_or(|record| record.status != SourceStatus::Read).then(|| prompts::not_read(url, record))
     }
 
-    fn entry_for(&self, url: &str) -> Option<&Entry> {
-        [Some(url), urls::before_run_on(url)].into_iter().flatten().find_map(|url| self.find(&UrlKey::of(url)?))
+    /// A file that is cited without a page has an entry for each.
+    fn entries_for(&self, url: &str) -> Vec<&Entry> {
+        let page =
+            [Some(url), urls::before_run_on(url)].into_iter().flatten().find_map(|url| self.find(&UrlKey::of(url)?));
+        page.into_iter().chain(self.file_entries(url)).collect()
+    }
+
+    /// The URLs and the files that `text` names, in order.
+    fn sources_in<'a>(&self, text: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+        let mut places = [urls::find(text), self.find_files(text)].concat();
+        places.sort_by_key(|place| (place.start, usize::MAX - place.end));
+        // A file's name may stand within a URL, or within its own path.
+        places.dedup_by(|next, kept| next.start < kept.end);
+        places.into_iter().map(|place| &text[place])
+    }
+
+    fn cited_in<'a>(&self, text: &'a str, references: &References<'a>) -> IndexSet<&'a str> {
+        self.sources_in(text).chain(marks(text).filter_map(|mark| references.get(mark)).flatten().copied()).collect()
+    }
+
+    /// A reference begins a paragraph or a table's row. Its URL may also be in a bullet right below it.
+    fn references<'a>(&self, paragraphs: &'a [String]) -> References<'a> {
+        let label = regex!(
+            r"^(?:[-*+|\s]|\w+[:：]|\*\*)*(?:[\[【［]\^([^\]\s]+)\]|[\[【［]([0-9]+)[\]】］]|([0-9]+)(?:[.)、]|\s*\|))"
+        );
+        let mut references = References::new();
+        let mut open = None;
+        for paragraph in paragraphs {
+            let own = label.captures(paragraph).and_then(|label| label.iter().skip(1).flatten().next());
+            open = own
+                .map(|own| own.as_str())
+                .or(open.filter(|open| paragraph.starts_with(['-', '*']) && !references.contains_key(open)));
+            for (label, url) in
+                open.into_iter().flat_map(|label| self.sources_in(paragraph).map(move |url| (label, url)))
+            {
+                references.entry(label).or_default().push(url);
+            }
+        }
+        references
     }
 }
 
@@ -96,25 +134,6 @@ fn paragraphs(text: &str) -> Vec<String> {
     paragraphs
 }
 
-/// A reference begins a paragraph or a table's row. Its URL may also be in a bullet right below it.
-fn references(paragraphs: &[String]) -> References<'_> {
-    let label = regex!(
-        r"^(?:[-*+|\s]|\w+[:：]|\*\*)*(?:[\[【［]\^([^\]\s]+)\]|[\[【［]([0-9]+)[\]】］]|([0-9]+)(?:[.)、]|\s*\|))"
-    );
-    let mut references = References::new();
-    let mut open = None;
-    for paragraph in paragraphs {
-        let own = label.captures(paragraph).and_then(|label| label.iter().skip(1).flatten().next());
-        open = own
-            .map(|own| own.as_str())
-            .or(open.filter(|open| paragraph.starts_with(['-', '*']) && !references.contains_key(open)));
-        for (label, url) in open.into_iter().flat_map(|label| urls_in(paragraph).map(move |url| (label, url))) {
-            references.entry(label).or_default().push(url);
-        }
-    }
-    references
-}
-
 /// The labels in marks such as `[2]`, `[^smith]`, `【2】` and `[1, 3]`. A link whose text is a number is no mark.
 fn marks(text: &str) -> impl Iterator<Item = &str> {
     let mark = regex!(r"`[^`]*`|\[\^([^\[\]\s]+)\]|[\[【［]([0-9]{1,3}(?:\s?[,，–-]\s?[0-9]{1,3})*)[\]】］](\()?");
@@ -122,14 +141,6 @@ fn marks(text: &str) -> impl Iterator<Item = &str> {
         let numbers = found.get(2).into_iter().flat_map(|list| list.as_str().split(|c: char| !c.is_ascii_digit()));
         found.get(1).map(|name| name.as_str()).into_iter().chain(numbers.filter(|number| !number.is_empty()))
     })
-}
-
-fn urls_in(text: &str) -> impl Iterator<Item = &str> {
-    urls::find(text).into_iter().map(|place| &text[place])
-}
-
-fn cited_in<'a>(text: &'a str, references: &References<'a>) -> IndexSet<&'a str> {
-    urls_in(text).chain(marks(text).filter_map(|mark| references.get(mark)).flatten().copied()).collect()
 }
 
 /// `paragraph` without its quotations, whose marks are their source's.

@@ -4,6 +4,7 @@
 //! `citations` holds an answer against them, and `passages` cuts a page to what bears on a question.
 
 mod citations;
+mod files;
 mod listings;
 mod passages;
 mod prose;
@@ -16,6 +17,7 @@ use std::collections::BTreeMap;
 
 use crate::values::source::{SourceRecord, SourceStatus};
 
+pub use files::{file_read_by, pages_of};
 pub use passages::passages;
 pub use sightings::{Sighting, sightings};
 pub use urls::UrlKey;
@@ -28,6 +30,7 @@ pub struct Ledger {
     entries: BTreeMap<UrlKey, Entry>,
     /// The entry that was read, for each address that a redirect ended at.
     redirects: BTreeMap<UrlKey, UrlKey>,
+    files: files::Files,
     keeps_texts: bool,
 }
 
@@ -70,7 +73,7 @@ impl Ledger {
     }
 
     pub fn records(&self) -> impl Iterator<Item = &SourceRecord> {
-        self.entries.values().map(|entry| &entry.record)
+        self.entries.values().chain(self.files.values().flat_map(BTreeMap::values)).map(|entry| &entry.record)
     }
 
     fn find(&self, key: &UrlKey) -> Option<&Entry> {

@@ -2,6 +2,7 @@
 
 mod code;
 mod flow;
+mod knowledge;
 mod materials;
 mod model;
 mod tools;
@@ -11,6 +12,7 @@ use serde_json::Value;
 
 pub use code::{HookPoint, RunCondition, RunGuardrail, RunHook, WriteOutput};
 pub use flow::{DropSteps, Invocation, NamedCall, RunOnce, RunStep, StepOutcome};
+pub use knowledge::{RankByMeaning, ReadInputFile, Remember, Retrieve};
 pub use materials::{ReadPrompt, ReadResource};
 pub use model::CallModel;
 pub use tools::{CallTool, ListTools, ToolOutcome};
@@ -60,4 +62,8 @@ list! {
     "flow_step" => RunStep,
     "once" => RunOnce,
     "drop_steps" => DropSteps,
+    "retrieve" => Retrieve,
+    "remember" => Remember,
+    "input_file" => ReadInputFile,
+    "rank" => RankByMeaning,
 }

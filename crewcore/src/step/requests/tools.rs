@@ -77,6 +77,9 @@ pub struct CallTool<'a> {
     /// Whether no person has approved it.
     #[serde(default)]
     pub lacks_approval: bool,
+    /// For a tool of memory. It is the plan's, so that no model can choose it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory_scope: Option<Cow<'a, str>>,
     #[serde(skip)]
     pub safe_to_repeat: bool,
     /// The arguments that the loop asked for, if a late approval changed them.

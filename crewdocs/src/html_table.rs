@@ -4,7 +4,7 @@ use htmd::Element;
 use htmd::element_handler::{Context, HandlerResult, Handlers};
 use htmd::node::Node;
 
-pub(super) fn convert(handlers: &dyn Handlers, table: &Element) -> Option<HandlerResult> {
+pub(crate) fn convert(handlers: &dyn Handlers, table: &Element) -> Option<HandlerResult> {
     // A table without headers, or within another, is a page's layout and no data.
     let is_within_a_cell =
         std::iter::successors(table.node.parent(), Node::parent).any(|outer| is_one_of(&outer, &["td", "th"]));

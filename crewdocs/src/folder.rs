@@ -5,15 +5,16 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cap_std::fs::{Dir, OpenOptions};
+use cap_std::fs::{Dir, Metadata, OpenOptions};
 use crewcore::base::text::{excerpt, nearest};
 
-const MAX_FILE_BYTES: u64 = 64 * 1024 * 1024;
-pub(crate) const MAX_WALKED: usize = 50_000;
+pub const MAX_FILE_BYTES: u64 = 64 * 1024 * 1024;
+/// How many files are looked through for a model.
+pub const MAX_WALKED: usize = 50_000;
 /// Folders that are large and hold nothing of the user's own. They can still be named.
 const NOT_WALKED: &[&str] = &[".git", ".venv", "__pycache__", "node_modules"];
 
-pub(crate) struct Folder {
+pub struct Folder {
     dir: Dir,
     /// Only for understanding an absolute path that is inside it.
     location: PathBuf,
@@ -76,6 +77,10 @@ impl Folder {
     }
 
     pub fn text(&self, path: &Path, limit: u64) -> Result<String, String> {
+        crate::as_text(&path.to_string_lossy(), &self.bytes(path, limit)?)
+    }
+
+    pub fn bytes(&self, path: &Path, limit: u64) -> Result<Vec<u8>, String> {
         // Looked at before it is opened, because opening a pipe would wait for ever.
         match self.dir.metadata(path).map_err(|error| error.to_string())? {
             found if found.is_dir() => return Err("it is a folder, so list it".to_owned()),
@@ -83,18 +88,46 @@ impl Folder {
             found if found.len() > limit => return Err(format!("it is larger than the limit of {} MiB", limit >> 20)),
             _ => {}
         }
-        let bytes = self.dir.read(path).map_err(|error| error.to_string())?;
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        if text.contains('\0') {
-            Err(format!("it is {} bytes of binary data", bytes.len()))
-        } else {
-            Ok(text.replace("\r\n", "\n"))
-        }
+        self.dir.read(path).map_err(|error| error.to_string())
     }
 
-    /// The real path of something that exists. The error for one that does not lists the nearest files that do.
+    pub fn metadata(&self, path: &Path) -> io::Result<Metadata> {
+        self.dir.metadata(path)
+    }
+
+    /// The real path of something that exists, and that may be served.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
+        self.dir.canonicalize(self.inside(path.as_ref())).and_then(unless_keys)
+    }
+
+    /// Calls `visit` with each file below `start` that a person would see there, in no order. It goes on
+    /// while `visit` says so, and follows no link.
+    pub fn visit_files(&self, start: &Path, visit: &mut dyn FnMut(PathBuf, &Metadata) -> bool) -> io::Result<()> {
+        let mut pending = vec![start.strip_prefix(".").unwrap_or(start).to_owned()];
+        while let Some(folder) = pending.pop() {
+            for entry in self.dir.read_dir(Path::new(".").join(&folder))? {
+                let entry = entry?;
+                let name = entry.file_name();
+                // Office keeps `~$NAME` beside a file that is open.
+                let is_hidden = [".", "~$"].iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()));
+                if is_hidden || NOT_WALKED.iter().any(|skipped| name == *skipped) {
+                    continue;
+                }
+                match entry.metadata() {
+                    Ok(found) if found.is_dir() => pending.push(folder.join(name)),
+                    Ok(found) if !visit(folder.join(name), &found) => return Ok(()),
+                    Ok(_) => {}
+                    Err(error) if error.kind() == ErrorKind::NotFound => {}
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// As [`Self::resolve`], with an error that lists the nearest files.
     pub fn find(&self, path: &str) -> Result<PathBuf, String> {
-        self.dir.canonicalize(self.relative(path)).and_then(unless_keys).map_err(|error| {
+        self.resolve(path.trim()).map_err(|error| {
             let files: Vec<_> = self.walk(Path::new(".")).collect();
             let name = path.rsplit(['/', '\\']).next().unwrap_or_default();
             let (namesakes, others): (Vec<_>, Vec<_>) =
@@ -138,7 +171,10 @@ impl Folder {
     }
 
     fn relative<'a>(&self, path: &'a str) -> &'a Path {
-        let path = Path::new(path.trim());
+        self.inside(Path::new(path.trim()))
+    }
+
+    fn inside<'a>(&self, path: &'a Path) -> &'a Path {
         let path = path.strip_prefix(&self.location).unwrap_or(path);
         if path.as_os_str().is_empty() || path == Path::new("/") { Path::new(".") } else { path }
     }

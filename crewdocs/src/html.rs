@@ -7,6 +7,8 @@ use htmd::HtmlToMarkdown;
 use htmd::options::{BulletListMarker, Options};
 use url::Url;
 
+use crate::IsAbandoned;
+
 /// Parsing takes time that grows with the square of the depth. Browsers flatten a page at half of this.
 const MAX_DEPTH: usize = 1024;
 /// Each level of a list or a quotation adds to the start of every line within it.
@@ -20,8 +22,8 @@ const SELF_CLOSING: &[&str] = &[
     "td", "th", "tr", "track", "wbr",
 ];
 
-pub(super) fn declared_encoding(start: &[u8]) -> Option<&'static Encoding> {
-    let head = Document::from(&*String::from_utf8_lossy(start));
+pub fn declared_encoding(page: &[u8]) -> Option<&'static Encoding> {
+    let head = Document::from(&*String::from_utf8_lossy(&page[..page.len().min(4096)]));
     let in_content =
         || Some(head.select("meta[http-equiv][content*='charset=' i]").attr("content")?.rsplit('=').next()?.to_owned());
     let label = head.select("meta[charset]").attr("charset").map(|label| label.to_string()).or_else(in_content)?;
@@ -29,22 +31,31 @@ pub(super) fn declared_encoding(start: &[u8]) -> Option<&'static Encoding> {
     Encoding::for_label(label.as_bytes()).map(Encoding::output_encoding)
 }
 
-/// It stops between its stages once `is_abandoned`.
-pub(super) fn to_markdown(html: &str, url: &Url, is_abandoned: &dyn Fn() -> bool) -> Result<String, String> {
+/// `url` is where it was fetched from. Run it [`contained`](crate::contained).
+pub fn to_markdown(html: &str, url: Option<&Url>, is_abandoned: IsAbandoned<'_>) -> Result<String, String> {
     if nests_too_deeply(html) {
+        let fix = if url.is_some() { "; fetch it with raw set to true" } else { "" };
         return Err(format!(
-            "its HTML nests more than {MAX_DEPTH} levels deep, or its lists and quotations more than {MAX_INDENTS}; fetch it with raw set to true"
+            "its HTML nests more than {MAX_DEPTH} levels deep, or its lists and quotations more than {MAX_INDENTS}{fix}"
         ));
     }
     let go_on = || if is_abandoned() { Err("nobody waits for it any more".to_owned()) } else { Ok(()) };
     let page = Document::from(html);
     page.select(NEVER_CONTENT).remove();
-    make_links_absolute(&page, url, html.len());
+    match url {
+        Some(url) => make_links_absolute(&page, url, html.len()),
+        // A file's links lead nowhere, and would be searched as if they were its words.
+        None => {
+            page.select("img").remove();
+            page.select("body").strip_elements(&["a"]);
+        }
+    }
     go_on()?;
     let title = page.select("head title").text().split_whitespace().collect::<Vec<_>>().join(" ");
     let config = Config { keep_classes: true, ..Config::default() };
-    let article =
-        Readability::with_document(page.clone(), None, Some(config)).and_then(|mut reader| reader.parse()).ok();
+    // A file was chosen by a person, who would miss any part that is judged not to be its article.
+    let reader = url.and_then(|_| Readability::with_document(page.clone(), None, Some(config)).ok());
+    let article = reader.and_then(|mut reader| reader.parse().ok());
 
     go_on()?;
     page.select(SURROUNDINGS).remove();
@@ -66,7 +77,7 @@ pub(super) fn to_markdown(html: &str, url: &Url, is_abandoned: &dyn Fn() -> bool
         ..Options::default()
     };
     let converter =
-        HtmlToMarkdown::builder().options(options).add_handler(vec!["table"], super::table::convert).build();
+        HtmlToMarkdown::builder().options(options).add_handler(vec!["table"], crate::html_table::convert).build();
     let markdown = converter.convert(&*content).map_err(|error| error.to_string())?;
     match markdown.trim() {
         "" => Err("the page has no text, and may need JavaScript".to_owned()),

@@ -9,6 +9,8 @@ use crewcore::base::panics::catch_panic_now;
 use lopdf::content::Content;
 use lopdf::{Dictionary, Document, LoadOptions, Object, ObjectId, Stream};
 
+use crate::{IsAbandoned, Part};
+
 /// What any one stream, such as a font, may inflate to.
 const MAX_STREAM_BYTES: usize = 64 << 20;
 /// What a page's drawing instructions may inflate to, counting a form each time that it is drawn. Parsed, they take
@@ -19,7 +21,7 @@ const MAX_TREE_DEPTH: usize = 256;
 const MAX_TEXT_BYTES: usize = 32 << 20;
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum PdfError {
+pub(crate) enum PdfError {
     #[error("the PDF is damaged or locked ({0})")]
     Damaged(String),
     #[error("a part of the PDF inflates to more than the limit of {} MiB", MAX_STREAM_BYTES >> 20)]
@@ -36,37 +38,34 @@ fn damaged(error: impl ToString) -> PdfError {
     PdfError::Damaged(error.to_string())
 }
 
-/// It stops between pages once `is_abandoned`.
-pub(super) fn to_text(bytes: &[u8], is_abandoned: &dyn Fn() -> bool) -> Result<String, PdfError> {
+pub(crate) fn read(bytes: &[u8], is_abandoned: IsAbandoned<'_>) -> Result<crate::Document, PdfError> {
     let affordable = affordable_pages(bytes, is_abandoned)?;
     let mut document = without_images(bytes)?;
     let pages = document.get_pages();
-    let mut text = String::new();
-    let mut has_words = false;
-    let mut has_skipped = false;
+    let mut read = crate::Document::default();
+    let mut length = 0;
     for (number, is_affordable) in affordable {
         if is_abandoned() {
             return Err(PdfError::Abandoned);
         }
-        if text.len() > MAX_TEXT_BYTES {
-            text += &format!("\n\n[The pages from {number} on are left out, because the text is too long.]");
+        if length > MAX_TEXT_BYTES {
+            read.left_out.push(format!("The pages from {number} on are left out, because the text is too long."));
             break;
         }
         match pages.get(&number).filter(|_| is_affordable).and_then(|page| page_text(&mut document, *page)) {
-            Some(page) => {
-                has_words |= !page.trim().is_empty();
-                text += &format!("\n\n{}", page.trim());
+            Some(text) => {
+                length += text.len();
+                // A glyph that its font does not name comes as a control character.
+                let text = text.replace(|c: char| c.is_control() && !c.is_ascii_whitespace(), "");
+                read.parts.push(Part { page: Some(number), text: text.trim().to_owned() });
             }
-            None => {
-                has_skipped = true;
-                text += &format!("\n\n[Page {number} is left out, because it is damaged or too complex.]");
-            }
+            None => read.left_out.push(format!("Page {number} is left out, because it is damaged or too complex.")),
         }
     }
-    match (has_words, has_skipped) {
-        (true, _) => Ok(text.trim().to_owned()),
-        (false, true) => Err(PdfError::NoPages),
-        (false, false) => Err(PdfError::NoText),
+    match (read.parts.iter().any(|part| !part.text.is_empty()), read.left_out.is_empty()) {
+        (true, _) => Ok(read),
+        (false, false) => Err(PdfError::NoPages),
+        (false, true) => Err(PdfError::NoText),
     }
 }
 
@@ -98,7 +97,7 @@ fn page_text(document: &mut pdf_extract::Document, page: pdf_extract::ObjectId) 
 }
 
 /// For each page's number, whether it is within the limits.
-fn affordable_pages(bytes: &[u8], is_abandoned: &dyn Fn() -> bool) -> Result<BTreeMap<u32, bool>, PdfError> {
+fn affordable_pages(bytes: &[u8], is_abandoned: IsAbandoned<'_>) -> Result<BTreeMap<u32, bool>, PdfError> {
     let options = LoadOptions::with_max_decompressed_size(MAX_STREAM_BYTES);
     let document = Document::load_mem_with_options(bytes, options).map_err(damaged)?;
     if document.is_encrypted() {
