@@ -133,3 +133,7 @@ struct FlowsInRust;
 #[cfg(all(doctest, feature = "knowledge"))]
 #[doc = include_str!("../docs/knowledge.md")]
 struct Knowledge;
+
+#[cfg(all(doctest, feature = "knowledge"))]
+#[doc = include_str!("../docs/memory.md")]
+struct MemoryPage;

@@ -1,9 +1,8 @@
 //! From a project's folder to a builder.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use crewcore::base::problem::ConfigError;
-use crewcore::load::{self, SourceFile, find_project};
+use crewcore::load::{self, Found, find_project};
 use crewcore::values::reading::Reading;
 
 use crate::{Crew, CrewBuilder};
@@ -40,8 +39,6 @@ pub(crate) fn read_declaration(path: &Path, furthest: Reading) -> CrewBuilder {
 pub(crate) fn read(path: &Path, furthest: Reading) -> CrewBuilder {
     read_found(path, find_project(path), furthest)
 }
-
-pub(crate) type Found = Result<(PathBuf, Vec<SourceFile>), ConfigError>;
 
 pub(crate) fn read_found(path: &Path, found: Found, furthest: Reading) -> CrewBuilder {
     #[cfg(feature = "crewai")]

@@ -11,6 +11,7 @@ mod spans;
 use std::process::ExitCode;
 
 use clap::Parser;
+use crewcore::base::panics::CONTAINED_THREAD;
 
 use arguments::{Arguments, Command, McpCommand};
 use exit::Exit;
@@ -18,6 +19,7 @@ use exit::Exit;
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     raise_open_file_limit();
+    silence_contained_panics();
     let spans = spans::start();
     let exit = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => {
@@ -30,6 +32,15 @@ fn main() -> ExitCode {
     };
     spans.finish();
     ExitCode::from(exit as u8)
+}
+
+fn silence_contained_panics() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if std::thread::current().name() != Some(CONTAINED_THREAD) {
+            report(panic);
+        }
+    }));
 }
 
 /// Each run of a batch or a server holds pipes and sockets, and the usual soft limit of 1,024 is soon reached.

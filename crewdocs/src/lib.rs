@@ -14,7 +14,7 @@ mod text;
 
 use std::path::Path;
 
-use crewcore::base::panics::catch_panic_now;
+use crewcore::base::panics::{CONTAINED_THREAD, catch_panic_now};
 
 pub use cap_std::fs::Metadata;
 #[cfg(unix)]
@@ -49,12 +49,17 @@ pub fn unpack(bytes: &[u8], is_abandoned: IsAbandoned<'_>) -> Result<Document, S
 
 /// A file as a person would edit it: plain text stays as it is written, whatever its format.
 pub fn as_text(name: &str, bytes: &[u8]) -> Result<String, String> {
-    if is_packed(bytes) { unpack(bytes, &|| false).map(|document| document.to_text()) } else { plain(name, bytes) }
+    if is_packed(bytes) || extension(name) == "pdf" {
+        unpack(bytes, &|| false).map(|document| document.to_text())
+    } else {
+        plain(name, bytes)
+    }
 }
 
 /// A file as a person would read it: a page without its markup, and each row of a table with its headers.
 pub fn read(name: &str, bytes: &[u8], is_abandoned: IsAbandoned<'_>) -> Result<Document, String> {
-    if is_packed(bytes) {
+    // Some programs write a few bytes before a PDF's mark.
+    if is_packed(bytes) || extension(name) == "pdf" {
         return unpack(bytes, is_abandoned);
     }
     match extension(name).as_str() {
@@ -72,7 +77,8 @@ pub fn read(name: &str, bytes: &[u8], is_abandoned: IsAbandoned<'_>) -> Result<D
 /// Runs a reader where neither its panic nor its recursion can end the process.
 pub fn contained<T: Send>(read: impl FnOnce() -> Result<T, String> + Send) -> Result<T, String> {
     std::thread::scope(|scope| {
-        let reader = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || catch_panic_now(read));
+        let reader = std::thread::Builder::new().name(CONTAINED_THREAD.to_owned()).stack_size(STACK_BYTES);
+        let reader = reader.spawn_scoped(scope, || catch_panic_now(read));
         let outcome = reader.map_err(|error| error.to_string())?.join().map_err(|_| "its reader failed")?;
         outcome.map_err(|panic| format!("its reader failed, because {panic}"))?
     })
@@ -80,7 +86,7 @@ pub fn contained<T: Send>(read: impl FnOnce() -> Result<T, String> + Send) -> Re
 
 fn plain(name: &str, bytes: &[u8]) -> Result<String, String> {
     match extension(name).as_str() {
-        kind @ ("pdf" | "docx" | "pptx" | "xlsx") => Err(format!("it is damaged: it does not start as a .{kind} does")),
+        kind @ ("docx" | "pptx" | "xlsx") => Err(format!("it is damaged: it does not start as a .{kind} does")),
         _ => text::strictly(bytes, None),
     }
 }

@@ -2,7 +2,6 @@
 
 use crewcore::base::text::{excerpt, head, split, stands_alone};
 use crewcore::spec::KnowledgeSource;
-use crewcore::values::knowledge::Passage;
 use crewdocs::Document;
 
 /// About what a small embedder reads at once.
@@ -14,11 +13,18 @@ const HEADING_CHARS: usize = 200;
 /// A heading's level and words.
 type Heading = (usize, String);
 
-/// Calls `take` with each passage, which is yet to be given its source.
+/// Some text of one page, under one heading.
+pub(crate) struct Section<'a> {
+    pub page: Option<u32>,
+    /// With those above it, outermost first.
+    pub heading: Option<String>,
+    pub passages: Vec<&'a str>,
+}
+
 pub(crate) fn cut<E>(
     document: &Document,
     source: &KnowledgeSource,
-    mut take: impl FnMut(Passage) -> Result<(), E>,
+    mut take: impl FnMut(Section<'_>) -> Result<(), E>,
 ) -> Result<(), E> {
     for part in &document.parts {
         let sections = if document.is_markdown { sections(&part.text) } else { vec![(None, part.text.as_str())] };
@@ -34,14 +40,7 @@ pub(crate) fn cut<E>(
             }
             let path: Vec<_> = above.iter().map(|(_, words)| excerpt(words, HEADING_CHARS)).collect();
             let heading = (!path.is_empty()).then(|| path.join(" > "));
-            for text in pieces(body, source) {
-                take(Passage {
-                    page: part.page,
-                    heading: heading.clone(),
-                    text: text.to_owned(),
-                    ..Passage::default()
-                })?;
-            }
+            take(Section { page: part.page, heading, passages: pieces(body, source).collect() })?;
         }
     }
     Ok(())

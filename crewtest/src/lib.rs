@@ -3,6 +3,7 @@
 //! Both speak their protocols by hand, so that they can misbehave and share no bug with the code under test.
 
 mod authority;
+pub mod documents;
 mod fake_server;
 mod loopback;
 mod mock_model;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use crewcore::base::problem::{ConfigError, Place, Problem, ProblemKind, fail_on_errors, has_kind, with_fix};
 use crewcore::load::replacements::SET_CREW_PYTHON;
-use crewcore::load::{self, Hole, Part, SourceFile, shown};
+use crewcore::load::{self, Found, Hole, Part, SourceFile, shown};
 use crewcore::plan::expand::PYTHON_VARIABLE;
 use crewcore::spec::{Builtin, CrewSpec, ToolSpec};
 use crewcore::values::reading::Reading;
@@ -17,7 +17,6 @@ use crewpython::{NoCrew, Parsed};
 use self::bridge::Bridge;
 use crate::CrewBuilder;
 use crate::folder::Folder;
-use crate::project::Found;
 
 /// `None` if the project has no crew in Python. `found` is what it has beside that.
 pub(crate) fn read(path: &Path, found: &Found, furthest: Reading) -> Option<CrewBuilder> {

@@ -4,6 +4,7 @@ use crewcore::spec::FetchSpec;
 use crewcore::values::seconds::Seconds;
 use crewkit::prelude::*;
 use crewkit::{ToolResult, Toolset};
+use crewtest::documents::pdf_of;
 use crewtest::{MockModel as Site, Reply, assert_has, assert_lacks};
 use crewtools::{Fetch, is_public};
 
@@ -163,33 +164,6 @@ async fn a_table_is_not_padded_to_its_widest_cell_or_its_longest_row() {
 
     assert_eq!(text.matches("\n| name | a\\|b |").count(), 200);
     assert!(text.len() < html.len(), "{} from {}", text.len(), html.len());
-}
-
-/// One page for each of `pages`, whose instructions may draw the form `/X`.
-fn pdf_of(pages: &[Vec<u8>], form: &str) -> Vec<u8> {
-    use lopdf::{Document, Object, Stream, dictionary};
-
-    let mut document = Document::with_version("1.5");
-    let tree = document.new_object_id();
-    let form = document.add_object(Stream::new(dictionary! { "Subtype" => "Form" }, form.into()));
-    let font = dictionary! { "Type" => "Font", "Subtype" => "Type1", "BaseFont" => "Helvetica" };
-    let resources = dictionary! { "Font" => dictionary! { "F" => font }, "XObject" => dictionary! { "X" => form } };
-    let mut kids = Vec::<Object>::new();
-    for content in pages {
-        let content = document.add_object(Stream::new(dictionary! {}, content.clone()));
-        kids.push(
-            document.add_object(dictionary! { "Type" => "Page", "Parent" => tree, "Contents" => content }).into(),
-        );
-    }
-    let size: Vec<Object> = [0, 0, 600, 800].map(Object::from).into();
-    let pages = dictionary! { "Type" => "Pages", "Count" => kids.len() as i64, "Kids" => kids, "Resources" => resources, "MediaBox" => size };
-    document.objects.insert(tree, pages.into());
-    let catalog = document.add_object(dictionary! { "Type" => "Catalog", "Pages" => tree });
-    document.trailer.set("Root", catalog);
-    document.compress();
-    let mut bytes = Vec::new();
-    document.save_to(&mut bytes).unwrap();
-    bytes
 }
 
 #[tokio::test]

@@ -16,6 +16,8 @@ mod flow_properties;
 mod flows;
 mod hooks;
 mod journal;
+#[cfg(feature = "knowledge")]
+mod knowledge;
 mod layers;
 mod orchestration;
 mod people;

@@ -51,7 +51,7 @@ fn the_methods_give_the_order_the_agents_the_tools_and_the_files() {
     let output = run(&project, &model, &["--json", "-i", "city=Oslo"]).exits(0).json();
 
     assert_eq!(each(&output["tasks"], "agent"), json!(["Scout", "Guide"]));
-    assert_eq!(request_for(&model, "Find Oslo").tools(), ["read_website_content"]);
+    assert_eq!(request_for(&model, "Find Oslo").tools(), ["read_website_content", "search_memory", "save_memory"]);
     assert_eq!(project.read("plan.md").trim(), "did Plan Oslo");
     assert_lacks(&output["warnings"], "crew.py");
 }
@@ -66,7 +66,7 @@ fn an_overlay_wins() {
     let ran = run(&project, &model, &["--json", "-i", "city=Oslo"]).exits(0);
 
     assert_eq!(each(&ran.json()["tasks"], "name"), json!(["plan", "find"]));
-    assert_eq!(request_for(&model, "Plan Oslo").tools(), ["fetch"]);
+    assert_eq!(request_for(&model, "Plan Oslo").tools(), ["fetch", "search_memory", "save_memory"]);
     assert_eq!((project.read("trip.md").trim(), project.path().join("plan.md").exists()), ("did Plan Oslo", false));
     assert_lacks(ran.stderr, "crew.py");
 }

@@ -51,6 +51,10 @@ fn every_yaml_block_is_a_valid_crew_or_flow() {
         project
             .write(&format!("{kind}.yaml"), &block)
             .write(".mcp.json", r#"{"mcpServers": {"docs": {"command": "docs"}}}"#);
+        for named in ["knowledge/handbook.pdf", "policies/a.md", "bill.pdf", "delivery.jpg"] {
+            project.write(named, "");
+        }
+        project.write("skills/refunds/SKILL.md", &self::blocks("markdown")[0]);
         for (part, stand_in) in
             [("agents", "a: {role: A, goal: B, backstory: C}"), ("tasks", "t: {description: D, expected_output: E}")]
         {

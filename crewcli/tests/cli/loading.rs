@@ -17,7 +17,7 @@ fn every_fault_is_reported_together_with_its_file_line_and_fix() {
     project.write("crew.yaml", "nmae: x\nllm: opnai/gpt\nmcp_servers:\n  docs:\n    command: x\n    tool_filter:\n      roles:\n        Raeder: {}\n");
     project.write(
         "config/agents.yaml",
-        "reader:\n  role: Reader\n  gaol: Read\n  backstory: B\n  max_iter: many\n  memory: true\n  tools: [word_count, SerperDevTool]\n  mcps:\n    - doc\n    - ftp://example.com\n    - { args: [x] }\n",
+        "reader:\n  role: Reader\n  gaol: Read\n  backstory: B\n  max_iter: many\n  multimodal: true\n  tools: [word_count, SerperDevTool]\n  mcps:\n    - doc\n    - ftp://example.com\n    - { args: [x] }\n",
     );
     project.write("config/tasks.yaml", "one:\n  description: D\n  expected_output: E\n  agent: raeder\n  context: [two, zero]\ntwo:\n  description: {topic}\n  expected_output: E\n");
 

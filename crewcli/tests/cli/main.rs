@@ -29,6 +29,7 @@ mod guards;
 mod images;
 mod journal;
 mod kill_trial;
+mod knowledge;
 mod loading;
 mod local_servers;
 mod lockfile;

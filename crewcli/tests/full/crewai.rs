@@ -32,7 +32,7 @@ fn both_of_the_real_scaffolds_run_unedited() {
 
     let modern = crew(&project, &model, &["modern"]).exits(0).json();
     assert_eq!((&modern["tasks"][0]["name"], &modern["raw"]), (&json!("research_task"), &json!("Done")));
-    assert_has(&modern["warnings"], &["`memory` is not supported"]);
+    assert!(project.path().join("modern/.crew/memory.db").exists());
 
     assert_has(crew(&project, &model, &["classic"]).exits(2).stderr, &["-i topic=", "-i current_year="]);
     let classic = crew(&project, &model, &["classic", "-i", "topic=Tides", "-i", "current_year=2026"]).exits(0).json();

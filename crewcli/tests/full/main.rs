@@ -7,6 +7,7 @@ mod crewai;
 mod crewai_flows;
 #[path = "../cli/kill_trial.rs"]
 mod kill_trial;
+mod knowledge;
 mod provider_sdks;
 #[path = "../cli/fixtures/flow/rounds.rs"]
 mod rounds;

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use crewkit::prelude::*;
 use crewkit::{Api, Error, Failure, ModelError, ModelErrorKind, ModelReply};
-use crewtest::{MockModel, Reply};
+use crewtest::{MockModel, Project, Ran, Reply, assert_has};
 
 /// Keeps the first reply, and ends the run there.
 struct FirstReply(Arc<Mutex<Option<ModelReply>>>);
@@ -146,4 +146,41 @@ fn recorded_traffic_is_read_as_the_providers_sdks_read_it() {
     println!("{tallies:#?}");
     assert_eq!(tallies.len(), 6);
     assert!(tallies.values().all(|tally| tally.right * 1000 >= tally.replies * 995 && tally.classed == tally.errors));
+}
+
+#[test]
+fn recorded_traffic_of_embedders_gives_its_vectors_or_its_error() {
+    let traffic = std::fs::read_to_string(std::env::var("PROVIDER_TRAFFIC").unwrap()).unwrap();
+    let exchanges = traffic.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let mut counts = [0, 0];
+    for exchange in exchanges.filter(|exchange| exchange["api"] == "embeddings") {
+        let (expected, reply) = (&exchange["expected"], recorded_reply(&exchange));
+        let (project, server) = (Project::empty(), MockModel::answering(move |_| reply.clone()));
+        let count = expected["vectors"].as_u64().unwrap_or(1);
+        project.write("a.md", (0..count).map(|number| format!("# {number}\n\nText.\n")).collect::<String>());
+        let provider = match exchange["provider"].as_str().unwrap() {
+            own @ ("gemini" | "vertex") => own,
+            _ => "openai",
+        };
+        let site = (provider == "vertex").then_some("p");
+        let embedder = json!({ "model": "m", "provider": provider, "project": site, "base_url": server.origin, "api_key": "k", "max_retries": 0 });
+        project.write("crew.yaml", json!({ "knowledge_sources": "a.md", "embedder": embedder }).to_string());
+
+        let ran = Ran::of(project.command(env!("CARGO_BIN_EXE_crew")).args(["knowledge", "index"]));
+
+        let is_an_error = expected["finish"] == "error";
+        counts[usize::from(is_an_error)] += 1;
+        assert_eq!(ran.code, Some(is_an_error.into()), "{}: {}", exchange["source"], ran.stderr);
+        if is_an_error {
+            assert_has(&ran.stderr, &["`embedder`", &exchange["status"].to_string()]);
+            continue;
+        }
+        let index = rusqlite::Connection::open(project.path().join(".crew/knowledge.db")).unwrap();
+        let stored = index.query_row("SELECT count(*), min(length(vector)) FROM vectors", [], |row| {
+            Ok([row.get::<_, u32>(0)?, row.get(1)?])
+        });
+        assert_eq!(json!(stored.unwrap()), json!([count, expected["dimensions"]]), "{}", exchange["source"]);
+    }
+    println!("{} replies of embedders and {} errors are read", counts[0], counts[1]);
+    assert!(counts.iter().all(|count| *count > 0));
 }

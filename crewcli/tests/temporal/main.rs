@@ -6,6 +6,7 @@ mod back_end;
 mod faults;
 mod flows;
 mod history;
+mod knowledge;
 mod library;
 #[path = "../cli/fixtures/flow/rounds.rs"]
 mod rounds;

@@ -19,3 +19,6 @@ fn describe(payload: &(dyn Any + Send)) -> String {
     let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
     format!("it panicked: {}", message.unwrap_or("no message"))
 }
+
+/// The name of a thread whose panics are expected, and are reported as faults of the file that it was reading.
+pub const CONTAINED_THREAD: &str = "document reader";

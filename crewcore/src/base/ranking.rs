@@ -93,7 +93,8 @@ pub fn fuse<Id: Ord + Copy>(rankings: &[(&[(Id, f64)], f64)]) -> Scores<Id> {
     for (ranking, weight) in rankings {
         let best = ranking.first().map_or(0.0, |(_, score)| *score);
         // Whatever a short ranking lacks has scored nothing.
-        let last = ranking.get(CANDIDATES - 1).map_or(0.0, |(_, score)| *score);
+        let least = ranking.last().map_or(0.0, |(_, score)| score.min(0.0));
+        let last = ranking.get(CANDIDATES - 1).map_or(least, |(_, score)| *score);
         for (id, score) in ranking.iter().take(CANDIDATES) {
             let scaled = if best > last { (score - last) / (best - last) } else { 1.0 };
             *fused.entry(*id).or_default() += scaled * weight / all_weights;

@@ -90,7 +90,7 @@ impl Language {
         }
         let is_optional =
             |c: char| matches!(c, '\u{300}'..='\u{36F}' | '\u{591}'..='\u{5C7}' | '\u{640}' | '\u{64B}'..='\u{65F}');
-        DecomposingNormalizerBorrowed::new_nfkd().normalize(&stem).replace(is_optional, "")
+        DecomposingNormalizerBorrowed::new_nfd().normalize(&stem).replace(is_optional, "")
     }
 }
 

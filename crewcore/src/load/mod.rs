@@ -38,6 +38,9 @@ use crate::base::text::suggest;
 use crate::spec::{Code, CrewSpec};
 use crate::values::reading::Reading;
 
+/// A project's folder and its files.
+pub type Found = Result<(std::path::PathBuf, Vec<SourceFile>), ConfigError>;
+
 /// Reads the files of one project. The problems returned beside the crew still need [`crate::plan::validate`]'s.
 ///
 /// Fails only if a file is not YAML at all, when checking names across files would report false faults.

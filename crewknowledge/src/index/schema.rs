@@ -30,7 +30,9 @@ const TABLES: &str = "
     );
     CREATE INDEX passages_by_document ON passages (document);
     CREATE INDEX passages_by_digest ON passages (digest);
-    CREATE VIRTUAL TABLE terms USING fts5 (context, body, content = '', contentless_delete = 1, tokenize = ascii);
+    CREATE VIRTUAL TABLE terms USING fts5 (
+        context, body, neighbours, content = '', contentless_delete = 1, tokenize = ascii
+    );
     CREATE TABLE vectors (digest TEXT NOT NULL, model TEXT NOT NULL, vector BLOB NOT NULL, UNIQUE (digest, model));
     CREATE TABLE dropped (digest TEXT NOT NULL);";
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crewcore::base::ranking::{CANDIDATES, Scores, fuse};
+use crewcore::base::terms::Language;
 use crewcore::spec::KnowledgeSpec;
 use crewcore::values::embedder::Embedder;
 use crewcore::values::knowledge::Passage;
@@ -17,8 +18,8 @@ use crate::vectors::Nearest;
 use crate::{Result, query};
 
 const DEFAULT_RESULTS: usize = 5;
-/// What a word in a file's name or a heading counts for, against one in the text.
-const CONTEXT_WEIGHT: f64 = 1.0;
+/// What a word counts for in the passage before or after, against one in the passage itself, its headings or its file's name.
+const NEIGHBOUR_WEIGHT: f64 = 0.25;
 const PASSAGES: &str = "SELECT name, page, heading, text FROM passages JOIN documents ON documents.id = document";
 
 /// One agent's view of the index.
@@ -65,16 +66,18 @@ impl Search<'_> {
     pub async fn first(&self, query: &str, count: usize) -> Result<Vec<Passage>> {
         let Self { index, knowledge, embedder } = *self;
         let shelves = index.sync(knowledge, embedder).await?;
-        let terms = query::terms(query, &knowledge.knowledge_config.language());
         let meaning = match embedder.filter(|_| !query.trim().is_empty()) {
             Some(embedder) => Some((Nearest::to(query, embedder, &index.report).await?, embedder.identity())),
             None => None,
         };
+        let language = knowledge.knowledge_config.language();
+        let terms = query::terms(query, &language);
         let threshold = knowledge.knowledge_config.score_threshold;
         let found = index.database.with(move |connection, _| {
             let connection = connection.transaction()?;
             check_shelves(&connection, &shelves)?;
             let by_keywords = by_keywords(&connection, &shelves, &terms, count.max(CANDIDATES))?;
+            let has_vectors = meaning.is_some();
             let mut ranked = match meaning {
                 Some((mut nearest, model)) => {
                     scan_vectors(&connection, &shelves, &model, &mut nearest)?;
@@ -86,14 +89,24 @@ impl Search<'_> {
             let mut read = connection.prepare_cached(&format!("{PASSAGES} WHERE passages.id = ?"))?;
             let mut passages = Distinct::default();
             for (id, score) in ranked {
-                if passages.all.len() < count {
-                    passages.add(Passage { score, ..read.query_row([id], passage)? });
+                if passages.all.len() == count {
+                    break;
+                }
+                let found = Passage { score, ..read.query_row([id], passage)? };
+                if has_vectors || has_a_term(&found, &terms, &language) {
+                    passages.add(found);
                 }
             }
             Ok(passages.all)
         });
         found.await.map_err(|error| index.explain(error))
     }
+}
+
+/// A neighbour's words may raise a passage, but are no reason to give it.
+fn has_a_term(passage: &Passage, terms: &BTreeSet<String>, language: &Language) -> bool {
+    let parts = [&passage.text, passage.heading.as_deref().unwrap_or_default(), &passage.source];
+    parts.into_iter().any(|part| language.terms(part, |_| false).iter().any(|term| terms.contains(term)))
 }
 
 /// Two sources may name one file.
@@ -154,7 +167,7 @@ fn by_keywords(
     }
     let any: Vec<_> = terms.iter().map(|term| format!("\"{}\"", term.replace('"', ""))).collect();
     let mut query = connection.prepare_cached(&format!(
-        "SELECT rowid, -bm25(terms, {CONTEXT_WEIGHT}, 1) AS score FROM terms
+        "SELECT rowid, -bm25(terms, 1, 1, {NEIGHBOUR_WEIGHT}) AS score FROM terms
          WHERE terms MATCH ? AND rowid >> {SHELF_SHIFT} IN (SELECT value FROM json_each(?)) ORDER BY score DESC LIMIT ?"
     ))?;
     let parameters = (any.join(" OR "), json!(shelves).to_string(), i64::try_from(count).unwrap_or(i64::MAX));

@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use crewcore::base::terms::Language;
 use crewcore::base::text::digest;
 use crewcore::spec::{KnowledgeSource, SourceContent};
-use crewcore::values::knowledge::Passage;
 use crewcore::values::report::Report;
 use crewdocs::{Document, IsAbandoned};
 use rusqlite::{Connection, OptionalExtension};
@@ -18,7 +17,7 @@ use super::embedding::embedded_text;
 use super::schema::{self, SHELF_SHIFT};
 use super::{Changes, Skipped};
 use crate::database::Outcome;
-use crate::passages::cut;
+use crate::passages::{Section, cut};
 use crate::sources::Found;
 
 /// How much work a kill can cost, and how long another writer may have to wait.
@@ -200,13 +199,21 @@ impl Job {
         let title =
             if matches!(self.source.content, SourceContent::Path(_)) { title.to_string_lossy() } else { "".into() };
         let terms = |text: &str| self.language.terms(text, |_| false).join(" ");
-        cut(document, &self.source, |Passage { page, heading, text, .. }| {
-            passage_id += 1;
+        cut(document, &self.source, |Section { page, heading, passages }| {
             let context = terms(&format!("{title}\n{}", heading.as_deref().unwrap_or_default()));
-            let insert = "INSERT INTO terms (rowid, context, body) VALUES (?, ?, ?)";
-            connection.prepare_cached(insert)?.execute((passage_id, context, terms(&text)))?;
-            let row = (passage_id, id, digest(&embedded_text(heading.as_deref(), &text)), page, &heading, &text);
-            connection.prepare_cached("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?)")?.execute(row).map(drop)
+            let mut bodies = passages.iter().map(|text| terms(text)).peekable();
+            let mut before = String::new();
+            for text in &passages {
+                let body = bodies.next().unwrap_or_default();
+                let neighbours = format!("{before} {}", bodies.peek().map_or("", String::as_str));
+                passage_id += 1;
+                let insert = "INSERT INTO terms (rowid, context, body, neighbours) VALUES (?, ?, ?, ?)";
+                connection.prepare_cached(insert)?.execute((passage_id, &context, &body, neighbours))?;
+                let row = (passage_id, id, digest(&embedded_text(heading.as_deref(), text)), page, &heading, text);
+                connection.prepare_cached("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?)")?.execute(row)?;
+                before = body;
+            }
+            Ok(())
         })
     }
 }
