@@ -103,7 +103,7 @@ impl HostedEmbedder {
         let is_whole = |vectors: &Vec<Vec<f32>>| {
             vectors.len() == texts.len() && vectors.iter().all(|it| !it.is_empty() && it.len() == vectors[0].len())
         };
-        vectors_in(&reply).filter(is_whole).ok_or_else(|| {
+        vectors_in(&reply, settings.endpoint.is("perplexity")).filter(is_whole).ok_or_else(|| {
             let reason = format!("the reply has no vector for each text; check {}", settings.url_setting);
             self.model.error(ModelErrorKind::BadReply, &reason)
         })
@@ -135,19 +135,22 @@ impl HostedEmbedder {
 }
 
 /// OpenAI's items say where they belong. Gemini's and Ollama's are in order, and Vertex has one.
-fn vectors_in(reply: &Value) -> Option<Vec<Vec<f32>>> {
+fn vectors_in(reply: &Value, is_in_bytes: bool) -> Option<Vec<Vec<f32>>> {
     let list = reply["data"].as_array().or(reply["embeddings"].as_array());
     let mut items: Vec<_> = list.map_or_else(|| vec![&reply["embedding"]], |list| list.iter().collect());
     items.sort_by_key(|item| item["index"].as_u64());
-    items.into_iter().map(|item| vector(item.get("embedding").or(item.get("values")).unwrap_or(item))).collect()
+    items
+        .into_iter()
+        .map(|item| vector(item.get("embedding").or(item.get("values")).unwrap_or(item), is_in_bytes))
+        .collect()
 }
 
-fn vector(value: &Value) -> Option<Vec<f32>> {
-    match value {
-        // Perplexity alone sends text unasked, with a signed byte for each dimension.
-        Value::String(bytes) => {
-            Some(BASE64_STANDARD.decode(bytes).ok()?.into_iter().map(|it| it.cast_signed().into()).collect())
-        }
-        _ => value.as_array()?.iter().map(|number| Some(number.as_f64()? as f32).filter(|it| it.is_finite())).collect(),
-    }
+/// In base64, Perplexity has a signed byte for each dimension, and the others have a float.
+fn vector(value: &Value, is_in_bytes: bool) -> Option<Vec<f32>> {
+    let vector: Vec<f32> = match value.as_str().map(|text| BASE64_STANDARD.decode(text)) {
+        Some(bytes) if is_in_bytes => bytes.ok()?.into_iter().map(|byte| byte.cast_signed().into()).collect(),
+        Some(bytes) => bytes.ok()?.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect(),
+        None => value.as_array()?.iter().map(|number| Some(number.as_f64()? as f32)).collect::<Option<_>>()?,
+    };
+    vector.iter().all(|number| number.is_finite()).then_some(vector)
 }

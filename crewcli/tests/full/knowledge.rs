@@ -62,7 +62,8 @@ fn mini_lm_finds_tools_from_whole_requests() {
     let rows = |table: &'static str| table.lines().map(|line| line.split('\t').collect::<Vec<_>>());
     let requests = Vec::from_iter(rows(include_str!("../../../tests/api/tool_search/requests.tsv")));
     let tools = rows(include_str!("../../../tests/api/tool_search/tools.tsv")).map(|row| {
-        let parameters = Value::from_iter(row[3].split_terminator(',').map(|name| (name.trim(), "")));
+        let parameters =
+            Value::from_iter(row[3].split_terminator(',').map(|name| (name.trim(), json!({ "type": "string" }))));
         (
             format!("{}_{}", row[0], row[1]),
             json!({ "command": "true", "description": row[2], "parameters": parameters }),

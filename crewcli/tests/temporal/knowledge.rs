@@ -14,7 +14,7 @@ const PASSWORD: &str = "pw-4f9a77c2d4e5";
 /// A server on loopback, with its data in a folder of its own.
 struct Postgres {
     folder: Project,
-    port: String,
+    port: u16,
 }
 
 impl Postgres {
@@ -26,7 +26,7 @@ impl Postgres {
     }
 
     fn start() -> Self {
-        let port = crewtest::closed_port().rsplit(':').next().unwrap().to_owned();
+        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let this = Self { folder: Project::empty(), port };
         if this.folder.write("password", PASSWORD).path().metadata().unwrap().uid() == 0 {
             std::os::unix::fs::chown(this.folder.path(), Some(65534), None).unwrap();
