@@ -121,6 +121,30 @@ impl Crew {
         Some(Self(Arc::new(crew)))
     }
 
+    /// The same, for the key `a2a`.
+    pub(crate) fn without_a2a(&self) -> Option<Self> {
+        let has_any = |crew: &Definition| crew.spec.agents.values().any(|agent| !agent.a2a.is_empty());
+        let mut crew = self.0.crews().any(has_any).then(|| Definition::clone(&self.0))?;
+        crew.spec.agents.values_mut().for_each(|agent| agent.value.a2a.clear());
+        crew.wiring = validate(&crew.spec, &mut Vec::new());
+        crew.inner.values_mut().for_each(|inner| *inner = inner.without_a2a().unwrap_or_else(|| inner.clone()));
+        let fault = "this run began without its `a2a` agents, so it goes on without them";
+        crew.warnings.push(Place::default().warning(fault, "start a new run to have them"));
+        Some(Self(Arc::new(crew)))
+    }
+
+    /// The crew with these variables laid over its environment, each as a secret.
+    pub(crate) fn with_secrets(&self, secrets: &BTreeMap<String, String>) -> Self {
+        if secrets.is_empty() {
+            return self.clone();
+        }
+        let mut crew = Definition::clone(&self.0);
+        crew.folder.environment = crew.folder.environment.overlaid(secrets.clone());
+        crew.spec.secrets.extend(secrets.keys().cloned());
+        crew.inner.values_mut().for_each(|inner| *inner = inner.with_secrets(secrets));
+        Self(Arc::new(crew))
+    }
+
     /// The runtime that it runs on.
     pub fn runtime(&self) -> &Runtime {
         &self.0.runtime

@@ -52,8 +52,8 @@ pub enum Error {
         /// What the tool or its server said.
         reason: String,
     },
-    /// A [`ToolServer`](crate::ToolServer) could not start, or stopped.
-    #[error("the MCP server failed: {reason}")]
+    /// A [`ToolServer`](crate::ToolServer) or a service could not start, or stopped.
+    #[error("the server failed: {reason}")]
     #[non_exhaustive]
     Serving {
         /// The cause.

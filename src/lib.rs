@@ -43,6 +43,8 @@ mod runs;
 mod runtime;
 mod schema;
 mod serve;
+#[cfg(feature = "serve")]
+mod service;
 #[cfg(feature = "temporal")]
 mod temporal;
 pub mod testing;
@@ -54,6 +56,7 @@ pub use async_trait::async_trait;
 pub use crewcore::BoxError;
 pub use crewcore::base::problem::{ConfigError, Problem};
 pub use crewcore::spec::{Api, OnReject, Process};
+pub use crewcore::values::chat::ChatMessage;
 pub use crewcore::values::condition::ConditionContext;
 pub use crewcore::values::context::{RunContext, State};
 pub use crewcore::values::elicitation::{Elicitation, ElicitationReply};
@@ -79,7 +82,7 @@ pub use adapter::{McpAdapter, McpAdapterBuilder};
 pub use crew::Crew;
 pub use define::{
     Agent, CommandTool, CrewBuilder, GuardrailCommand, Limits, Llm, McpServer, McpServerHttp, McpServerSse,
-    McpServerStdio, NameOf, OAuth, OpenApiTools, PythonTools, Task, ToolFilter, ToolRef,
+    McpServerStdio, NameOf, OAuth, OpenApiTools, PythonTools, RemoteAgent, Task, ToolFilter, ToolRef,
 };
 #[cfg(feature = "knowledge")]
 pub use define::{KnowledgeConfig, KnowledgeSource, Memory};
@@ -89,7 +92,7 @@ pub use flow::Flow;
 pub use hooks::{HookResult, Hooks};
 pub use inputs::{Inputs, Labels};
 pub use journal::Resume;
-pub use kickoff::{Batch, Events, Kickoff};
+pub use kickoff::{Ask, Batch, Events, Kickoff};
 pub use macros::{crew, tool, typed};
 pub use model_settings::ModelSettings;
 pub use pinning::{LockedServer, LockedTools};
@@ -98,6 +101,8 @@ pub use runs::SqliteJournal;
 pub use runs::{Run, RunFilter, RunSummary, Runs};
 pub use runtime::{Runtime, RuntimeBuilder};
 pub use serve::{HttpServer, ToolServer};
+#[cfg(feature = "serve")]
+pub use service::{Service, ServiceBody, ServiceBuilder};
 #[cfg(feature = "temporal")]
 pub use temporal::{Temporal, TemporalBuilder};
 pub use tool::Tool;

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use crewcore::BoxError;
 use crewcore::base::panics::catch_panic;
 use crewcore::spec::{AgentFn, Code, ServerSpec, ToolCode};
-use crewcore::values::context::{RunContext, StateKey};
+use crewcore::values::context::{RunContext, StateKey, States, with_states};
 use crewcore::values::tools::typed::{read, schema_of};
 use crewcore::values::tools::{ToolDefinition, ToolResult};
 use crewcore::values::toolset::Toolset;
@@ -120,6 +120,17 @@ impl Tool {
     #[must_use]
     pub fn safe_to_repeat(self, is_safe_to_repeat: bool) -> Self {
         Self { is_safe_to_repeat, ..self }
+    }
+
+    /// The tool with a value for its [`State<T>`](crate::State) argument, in place of the run's. A test needs it to
+    /// [`call`](Self::call) such a tool.
+    #[must_use]
+    pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        let mut states = States::default();
+        states.insert(value);
+        self.needs.retain(|key| !states.contains(key));
+        let handler = self.handler.clone();
+        Self { handler: Arc::new(move |arguments, context| handler(arguments, with_states(context, &states))), ..self }
     }
 
     pub(crate) fn definition_as(&self, name: impl Into<String>) -> ToolDefinition {

@@ -72,7 +72,8 @@ async fn dispatch(command: Command) -> Exit {
         Command::Replay(replay) => commands::run::replay(replay).await,
         Command::Check(check) => commands::check::check(&check),
         Command::New(new) => commands::new::new(&new),
-        Command::Serve(serve) => interrupt::or(commands::serve::crew(serve)).await,
+        Command::Serve(serve) => commands::serve::crew(serve).await,
+        Command::Chat(chat) => commands::chat::chat(chat).await,
         Command::Knowledge(knowledge) => interrupt::or(commands::knowledge::knowledge(&knowledge)).await,
         Command::Memory(memory) => interrupt::or(commands::memory::memory(&memory)).await,
         Command::Completions { shell } => commands::completions::completions(shell),
@@ -84,7 +85,7 @@ async fn dispatch(command: Command) -> Exit {
             interrupt::or(commands::mcp_login::login(&account, no_browser)).await
         }
         Command::Mcp(McpCommand::Logout(account)) => interrupt::or(commands::mcp_login::logout(&account)).await,
-        Command::Mcp(McpCommand::Serve(serve)) => commands::serve::tools(serve).await,
+        Command::Mcp(McpCommand::Serve(serve)) => commands::mcp_serve::tools(serve).await,
     };
     outcome.unwrap_or_else(|stop| stop.report())
 }

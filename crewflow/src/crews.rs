@@ -72,10 +72,7 @@ pub fn name_of_reader(method: &str) -> String {
 pub fn of_reader(method: &str, Located { value: feedback, place }: &Located<FeedbackSpec>) -> CrewSpec {
     let [role, goal] = prompts::FEEDBACK_READER.map(|text| located(text.to_owned(), place));
     let agent = located(AgentSpec { role, goal, llm: feedback.llm.clone(), ..AgentSpec::default() }, place);
-    of_agent(
-        &format!("{method}.feedback"),
-        &AgentAction { agent, task: TaskSpec::default(), input: Default::default() },
-    )
+    of_agent(&format!("{method}.feedback"), &AgentAction::new(agent, TaskSpec::default(), Default::default()))
 }
 
 fn crew_of(name: &str, agent: Located<AgentSpec>) -> CrewSpec {
@@ -86,7 +83,7 @@ fn own_name(name: &str) -> String {
     name.rsplit('.').next().unwrap_or_default().to_owned()
 }
 
-fn located<T>(value: T, place: &Place) -> Located<T> {
+pub(crate) fn located<T>(value: T, place: &Place) -> Located<T> {
     Located { value, place: place.clone() }
 }
 

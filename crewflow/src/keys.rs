@@ -14,7 +14,7 @@ pub fn schema(mut crew: Value) -> Value {
         "state": about("What methods read as `state`. Inputs replace its defaults.", state()),
         "config": config(),
         "persist": about("Asks for a journal, which the `crew` command always keeps.", json!({})),
-        "conversational": about("Not supported.", json!({})),
+        "conversational": conversational(&crew),
         "output": about("A template for the result. Default: the output of the last method to finish.", json!({})),
         "methods": about("The methods, by name.", json!({ "type": "object", "additionalProperties": reference("Method") })),
     })));
@@ -118,6 +118,25 @@ fn action(definitions: &Value, crew: &Value) -> Value {
         }), &["call", "ref"]),
         call("code", json!({ "ref": about("The name of a step in Rust.", text()), "with": map() }), &["ref"]),
     ] })
+}
+
+fn conversational(crew: &Value) -> Value {
+    let llm = &crew["properties"]["llm"];
+    let router = json!({
+        "llm": llm,
+        "prompt": about("What the router is told, beside the routes.", text()),
+        "routes": about("Default: each name that is listened for, and is no method.", labels()),
+        "route_descriptions": about("What each route is for. Default: the `description` of its method.", map()),
+        "fallback_intent": about("The route for an answer that names none. Default: `converse`.", text()),
+        "default_intent": about("It stands in for `fallback_intent`.", text()),
+    });
+    let keys = json!({
+        "enabled": { "type": "boolean" },
+        "llm": llm,
+        "system_prompt": about("What the model that replies is told.", text()),
+        "router": { "type": "object", "properties": router },
+    });
+    about("Makes each run one turn of a chat.", json!({ "type": ["object", "boolean"], "properties": keys }))
 }
 
 fn properties(of: &Value, names: &[&str]) -> Map<String, Value> {

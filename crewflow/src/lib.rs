@@ -5,6 +5,7 @@
 //! A file is read by [`load`] into a [`spec`], which is [`check`]ed and then [`run`] through crewcore's steps. Like
 //! crewcore's loop, a run does no I/O, reads no clock and spawns nothing.
 
+pub mod chat;
 pub mod check;
 pub mod crews;
 mod data;

@@ -20,6 +20,7 @@ pub struct FlowSpec {
     /// In the order in which they are written, which is the order in which routers run.
     pub methods: IndexMap<String, Located<MethodSpec>>,
     pub output: Option<Template>,
+    pub conversational: Option<Located<ConversationalSpec>>,
     /// Where `persist` or `checkpoint` asks for a journal.
     pub persist: Option<Place>,
     pub place: Place,
@@ -39,6 +40,24 @@ impl FlowSpec {
         let of_methods = self.methods.values().flat_map(|method| method.expressions());
         of_methods.chain(self.output.iter().flat_map(Template::expressions))
     }
+}
+
+/// How a flow that chats replies, and chooses a route for each message.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ConversationalSpec {
+    pub llm: Option<Located<LlmSpec>>,
+    pub system_prompt: Option<String>,
+    /// Unset, a model chooses only if there is a route of the flow's own.
+    pub router: Option<RouterSpec>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct RouterSpec {
+    pub llm: Option<Located<LlmSpec>>,
+    pub prompt: Option<String>,
+    pub routes: Vec<String>,
+    pub route_descriptions: IndexMap<String, String>,
+    pub fallback_intent: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -252,6 +271,14 @@ pub struct AgentAction {
     /// Its one task, with the schema and the checks of its answer. The input becomes the description.
     pub task: TaskSpec,
     pub input: Template,
+    /// Set for the router of a chat: the label for an answer that is none. It is then asked only once.
+    pub fallback_label: Option<String>,
+}
+
+impl AgentAction {
+    pub fn new(agent: Located<AgentSpec>, task: TaskSpec, input: Template) -> Self {
+        Self { agent, task, input, fallback_label: None }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -1,10 +1,12 @@
 //! `#[tool]`: a function becomes one of the same name that makes a `Tool`.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Attribute, Error, FnArg, GenericArgument, ItemFn, Pat, PatType, PathArguments, Result, Type, Visibility};
+use syn::{
+    Attribute, Error, FnArg, GenericArgument, Ident, ItemFn, Pat, PatType, PathArguments, Result, Type, Visibility,
+};
 
 use crate::settings::{Settings, literal_text};
 use crate::{crewkit, outcome_of, typed};
@@ -17,6 +19,9 @@ struct Arguments {
     /// The expression for each of the function's arguments.
     passed: Vec<TokenStream>,
     states: Vec<Type>,
+    /// The struct's type parameters, and the types that they stand for.
+    parameters: Vec<Ident>,
+    types: Vec<TokenStream>,
 }
 
 pub(crate) fn expand(settings: Settings, function: ItemFn) -> TokenStream {
@@ -66,7 +71,7 @@ fn body(settings: &Settings, mut function: ItemFn) -> Result<TokenStream> {
             return Err(Error::new(ident.span(), fault));
         }
     };
-    let Arguments { fields, passed, states } = arguments;
+    let Arguments { fields, passed, states, parameters, types } = arguments;
     let run = match function.sig.asyncness {
         Some(_) => {
             let outcome = outcome_of(&quote!(#ident(#(#passed),*).await));
@@ -81,12 +86,22 @@ fn body(settings: &Settings, mut function: ItemFn) -> Result<TokenStream> {
     function.attrs.retain(|attribute| !attribute.path().is_ident("deprecated"));
     let readable = typed::readable();
     let is_safe_to_repeat = settings.get("safe_to_repeat").into_iter();
-    let make = quote_spanned!(function.sig.output.span()=> #crewkit::Tool::new);
+    let make = quote_spanned!(function.sig.output.span()=> __tool::<#(#types,)* _, _>);
     Ok(quote! {
         #function
         #readable
-        struct __Arguments { #(#fields),* }
-        let tool = #make(#name, #description, |__arguments: __Arguments, __context: #crewkit::RunContext| #run);
+        struct __Arguments<#(#parameters),*> { #(#fields),* }
+        // Each argument's type meets one bound in one place, so a wrong one makes one error.
+        fn __tool<#(#parameters: #crewkit::internal::macros::Argument,)* __T, __F>(
+            run: impl Fn(__Arguments<#(#parameters),*>, #crewkit::RunContext) -> __F + Send + Sync + 'static,
+        ) -> #crewkit::Tool
+        where
+            __T: #crewkit::serde::Serialize + 'static,
+            __F: ::std::future::Future<Output = ::std::result::Result<__T, #crewkit::BoxError>> + Send + 'static,
+        {
+            #crewkit::Tool::new(#name, #description, run)
+        }
+        let tool = #make(|__arguments, __context| #run);
         #(let tool = #crewkit::internal::macros::needing::<#states>(tool);)*
         tool #(.safe_to_repeat(#is_safe_to_repeat))*
     })
@@ -121,11 +136,18 @@ impl Arguments {
                     ["doc", "serde", "schemars"].iter().any(|name| attribute.path().is_ident(name))
                 };
                 let name = &pattern.ident;
-                let attributes = argument.attrs.extract_if(.., is_for_field);
-                self.fields.push(match borrow {
-                    Some(_) => quote!(#(#attributes)* #name: <#owned as ::std::borrow::ToOwned>::Owned),
-                    None => quote!(#(#attributes)* #name: #owned),
-                });
+                let attributes = Vec::from_iter(argument.attrs.extract_if(.., is_for_field));
+                let mut kind = match borrow {
+                    Some(_) => quote_spanned!(owned.span()=> <#owned as ::std::borrow::ToOwned>::Owned),
+                    None => quote!(#owned),
+                };
+                // An attribute of serde's or schemars' may need the very type, or read one that has neither trait.
+                if attributes.iter().all(|attribute| attribute.path().is_ident("doc")) {
+                    let parameter = format_ident!("__A{}", self.parameters.len());
+                    self.types.push(std::mem::replace(&mut kind, quote!(#parameter)));
+                    self.parameters.push(parameter);
+                }
+                self.fields.push(quote!(#(#attributes)* #name: #kind));
                 self.passed.push(quote!(#borrow __arguments.#name));
             }
         }

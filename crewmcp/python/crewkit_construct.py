@@ -14,7 +14,7 @@ from crewkit_wire import Json, Refusal
 # These would build clients or stores, or load files. They are kept from CrewAI, and go to crewkit as they were given.
 HELD_BACK = (
     *("memory", "knowledge", "knowledge_sources", "embedder", "skills", "input_files"),
-    *("tracing", "from_repository", "apps", "mcps"),
+    *("tracing", "from_repository", "apps", "mcps", "a2a"),
 )
 
 

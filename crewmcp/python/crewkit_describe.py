@@ -99,7 +99,7 @@ class Description:
             if key in MODELS and (given.get(key) is not None or key in assigned):
                 entry[key] = self.model(value, owner)
             elif key not in NOT_DATA and (value or (value is not None and key not in HELD_BACK) or key == "memory"):
-                entry[key] = literally(as_data(value)) if key == "embedder" else as_data(value)
+                entry[key] = literally(as_data(value)) if key in ("embedder", "a2a") else as_data(value)
         return {key: value for key, value in entry.items() if value != []}
 
     def agent(self, name: str, agent: Any) -> Json:
@@ -239,7 +239,7 @@ def as_data(value: object) -> object:
             return it.value
         if hasattr(it, "get_secret_value"):
             return it.get_secret_value()
-        if type(it).__module__.startswith(("crewai.knowledge", "crewai.memory", "crewai_files")):
+        if type(it).__module__.startswith(("crewai.knowledge", "crewai.memory", "crewai_files", "crewai.a2a")):
             return settings_of(it)
         return os.fspath(it) if isinstance(it, os.PathLike) else type(it).__name__
 

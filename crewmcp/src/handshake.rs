@@ -20,6 +20,7 @@ use crate::request_error::RequestError;
 use crate::responder::Responder;
 use crate::session::{Client, Session};
 use crate::transport::{Remote, RemoteError, Sse, Stdio, streamable_http};
+use crate::wrapped::a2a::RemoteAgent;
 use crate::wrapped::command::CommandTool;
 use crate::wrapped::openapi::ApiTools;
 use crate::wrapped::python;
@@ -48,6 +49,11 @@ impl Handshake<'_> {
                 let loading = ApiTools::load(&label, api, &self.hub.clients, self.report);
                 let tools = timeout(self.server.connect_timeout, loading).await.map_err(|_| self.too_slow())??;
                 self.serve(Arc::new(tools)).await?
+            }
+            Target::Agent(url, headers) => {
+                let finding = RemoteAgent::find(url, headers, &self.hub.clients);
+                let agent = timeout(self.server.connect_timeout, finding).await.map_err(|_| self.too_slow())??;
+                self.serve(Arc::new(agent)).await?
             }
             Target::Remote(target) => {
                 let reaching = async {

@@ -32,7 +32,7 @@ pub use adapter::Adapter;
 pub use auth::{Browser, sign_in, sign_out};
 pub use hub::Hub;
 pub use process::{Finished, run_to_end};
-pub use serve::{Progress, ToolServer};
+pub use serve::{Asker, Progress, ToolServer};
 
 /// The largest message from a server, and the most that all the pages of a list may hold.
 pub const MAX_MESSAGE_BYTES: usize = 128 * 1024 * 1024;

@@ -12,7 +12,7 @@ use temporalio_client::envconfig::LoadClientConfigProfileOptions;
 use temporalio_client::errors::{WorkflowGetResultError, WorkflowInteractionError, WorkflowQueryError};
 use temporalio_client::{
     ClientOptions, Connection, ConnectionOptions, Memo, WorkflowExecutionInfo, WorkflowExecutionStatus, WorkflowHandle,
-    WorkflowListOptions, WorkflowStartOptions,
+    WorkflowIdReusePolicy, WorkflowListOptions, WorkflowStartOptions,
 };
 use temporalio_common::MemoValues;
 use temporalio_common::envconfig::{ConfigError, load_client_config_profile};
@@ -43,12 +43,21 @@ pub struct Client {
     task_queue: Option<String>,
 }
 
+/// Whether a run's id may have been used.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Start {
+    New,
+    Again,
+}
+
+#[derive(Clone)]
 pub struct ListedRun {
     pub run_id: String,
     pub execution: String,
     pub crew: String,
     pub labels: BTreeMap<String, String>,
     pub started: Option<SystemTime>,
+    pub closed: Option<SystemTime>,
     pub status: RunStatus,
 }
 
@@ -88,7 +97,7 @@ impl Client {
         self.task_queue.clone().unwrap_or_else(|| format!("crewkit-{crew}"))
     }
 
-    pub async fn start(&self, run_id: &str, input: RunInput) -> Result<(), Error> {
+    pub async fn start(&self, run_id: &str, input: RunInput, start: Start) -> Result<(), Error> {
         if let Some(bytes) = Some(wire::size(&input)).filter(|bytes| *bytes > MAX_PAYLOAD_BYTES) {
             return Err(Error::TooLarge(Box::new(too_large("the run's input", bytes))));
         }
@@ -96,8 +105,14 @@ impl Client {
         let mut memo = MemoValues::new();
         memo.insert("crew", crew.clone());
         memo.insert("labels", input.labels.clone());
-        let options =
-            WorkflowStartOptions::new(self.queue_of(&crew), run_id.to_owned()).memo(memo).static_summary(crew);
+        let reuse = match start {
+            Start::New => WorkflowIdReusePolicy::RejectDuplicate,
+            Start::Again => WorkflowIdReusePolicy::AllowDuplicate,
+        };
+        let options = WorkflowStartOptions::new(self.queue_of(&crew), run_id.to_owned())
+            .id_reuse_policy(reuse)
+            .memo(memo)
+            .static_summary(crew);
         self.inner
             .start_workflow(CrewRun::run, input, options.build())
             .await
@@ -119,13 +134,19 @@ impl Client {
         Ok(found
             .iter()
             .rev()
-            .map(|run| listed(run.id(), run.run_id(), run.start_time(), run.status(), &run.memo()))
+            .map(|run| listed(run.id(), run.run_id(), [run.start_time(), run.close_time()], run.status(), &run.memo()))
             .collect())
     }
 
     pub async fn find(&self, run_id: &str) -> Result<Option<ListedRun>, Error> {
         match self.handle(run_id, None).describe(Default::default()).await {
-            Ok(run) => Ok(Some(listed(run.id(), run.run_id(), run.start_time(), run.status(), &run.memo()))),
+            Ok(run) => Ok(Some(listed(
+                run.id(),
+                run.run_id(),
+                [run.start_time(), run.close_time()],
+                run.status(),
+                &run.memo(),
+            ))),
             Err(WorkflowInteractionError::NotFound(_)) => Ok(None),
             Err(error) => Err(Error::refused("find the run", error)),
         }
@@ -225,7 +246,7 @@ impl Client {
 fn listed(
     run_id: &str,
     execution: &str,
-    started: Option<SystemTime>,
+    [started, closed]: [Option<SystemTime>; 2],
     status: WorkflowExecutionStatus,
     memo: &Memo,
 ) -> ListedRun {
@@ -239,10 +260,10 @@ fn listed(
     };
     let crew = memo.get("crew").ok().flatten().unwrap_or_default();
     let labels = memo.get("labels").ok().flatten().unwrap_or_default();
-    ListedRun { labels, run_id: run_id.to_owned(), execution: execution.to_owned(), crew, started, status }
+    ListedRun { labels, run_id: run_id.to_owned(), execution: execution.to_owned(), crew, started, closed, status }
 }
 
-async fn by_a_worker<T, E: std::error::Error + 'static>(
+pub(crate) async fn by_a_worker<T, E: std::error::Error + 'static>(
     request: impl Future<Output = Result<T, E>>,
 ) -> Result<T, Error> {
     let outcome = tokio::time::timeout(WORKER_TIMEOUT, request)

@@ -8,9 +8,11 @@
 
 mod activities;
 mod backend;
+mod chat_session;
 mod checkpoint;
 mod client;
 mod error;
+mod event_reader;
 mod follow;
 mod host_client;
 mod host_session;
@@ -31,8 +33,9 @@ use crewcore::values::report::Report;
 use futures::future::{BoxFuture, LocalBoxFuture};
 
 pub use backend::WorkflowBackend;
-pub use client::{Client, ListedRun, RunStatus, Settings};
+pub use client::{Client, ListedRun, RunStatus, Settings, Start};
 pub use error::Error;
+pub use event_reader::EventReader;
 pub use follow::Follower;
 pub use host_session::{HostedRun, Session};
 pub use identity::Identity;

@@ -28,6 +28,21 @@ pub struct RunInput {
     pub previous: Option<Previous>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
+    /// What a service knows of it, if it is a job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<Value>,
+}
+
+impl RunInput {
+    /// How many executions came before the one that it started.
+    pub fn earlier_executions(&self) -> u64 {
+        self.previous.as_ref().map_or(0, |previous| previous.earlier + 1)
+    }
+
+    /// What the next execution is told of the one that this started.
+    pub fn after(&self, execution: String, had_stopped: bool) -> Previous {
+        Previous { execution, had_stopped, earlier: self.earlier_executions() }
+    }
 }
 
 /// The execution that this one goes on from.
@@ -36,6 +51,9 @@ pub struct Previous {
     pub execution: String,
     /// False if it only continued as new.
     pub had_stopped: bool,
+    /// How many came before that one.
+    #[serde(default)]
+    pub earlier: u64,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -47,6 +65,19 @@ pub enum Ending {
         output: Box<CrewOutput>,
         failure: Option<Failure>,
     },
+}
+
+impl Ending {
+    pub fn into_output(self) -> CrewOutput {
+        match self {
+            Self::Ran { output, .. } => *output,
+            Self::Refused(reason) => {
+                let mut output = CrewOutput::default();
+                output.error = Some(reason);
+                output
+            }
+        }
+    }
 }
 
 /// Asks any worker to be a run's host.

@@ -10,6 +10,7 @@ use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOption
 use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 
 use crate::activities::{Activities, HEARTBEAT, Hosts};
+use crate::chat_session::ChatSession;
 use crate::workflow::CrewRun;
 use crate::{Client, Error, WorkerCrew};
 
@@ -46,6 +47,7 @@ pub async fn work(client: Client, crew: Arc<dyn WorkerCrew>, stop: impl Future) 
     };
     let shared =
         options(shared_queue).register_workflow_with_factory(move || CrewRun::new(crew.clone())).map_err(Error::sdk)?;
+    let shared = shared.register_workflow::<ChatSession>().map_err(Error::sdk)?;
     let runtime = Runtime::from_current_tokio(Default::default()).map_err(Error::sdk)?;
     let mut driver = Worker::new(&runtime, client.inner.clone(), shared.build()).map_err(Error::sdk)?;
     let mut host = Worker::new(&runtime, client.inner, options(queue).build()).map_err(Error::sdk)?;

@@ -83,7 +83,7 @@ impl CrewRun {
         match execute(ctx, &*crew, &input, &masks).await {
             Some(ending) => end(within_payload_limit(ending, &masks)),
             None => {
-                let previous = Some(Previous { execution: ctx.run_id().to_owned(), had_stopped: false });
+                let previous = Some(input.after(ctx.run_id().to_owned(), false));
                 let input = RunInput { previous, ..input };
                 match ctx.continue_as_new(input, ContinueAsNewOptions::default())? {}
             }

@@ -36,6 +36,16 @@ impl FlowDefinition {
         match *self {}
     }
 
+    #[cfg(feature = "serve")]
+    pub fn transient_fields(&self) -> Option<String> {
+        match *self {}
+    }
+
+    #[cfg(feature = "serve")]
+    pub fn replier(&self) -> Option<&str> {
+        match *self {}
+    }
+
     pub fn input_schema(&self) -> Value {
         match *self {}
     }

@@ -10,7 +10,9 @@ use crewcore::base::secrets::Secrets;
 use crewcore::plan::{Plan, Wiring};
 use crewcore::spec::CrewSpec;
 use crewcore::step::Backend;
+use crewcore::values::chat::{Chat, MESSAGE_INPUT, without_chat};
 use crewcore::values::report::Report;
+use crewflow::chat;
 use crewflow::crews::InnerCrew;
 use crewflow::expression::Root;
 use crewflow::run::{PlannedFlow, run_flow};
@@ -47,9 +49,31 @@ impl FlowDefinition {
         Some(self.spec.persist.as_ref()?.warning(fault, "run it with one"))
     }
 
-    pub fn initial_state(&self, inputs: Inputs, secrets: &Secrets, problems: &mut Vec<Problem>) -> Inputs {
+    pub fn initial_state(&self, mut inputs: Inputs, secrets: &Secrets, problems: &mut Vec<Problem>) -> Inputs {
         let check = |state: &Value| self.check_state(state).map_err(|reason| secrets.scrub(&reason).into_owned());
-        self.spec.state.initial(inputs, &check, problems)
+        let chat = Chat::of(&inputs);
+        if let Some(conversational) = &self.spec.conversational {
+            problems.extend(chat::begin_turn(&mut inputs, chat.clone(), &conversational.place).err());
+        }
+        let mut state = self.spec.state.initial(without_chat(inputs), &check, problems);
+        chat.put_in(&mut state);
+        state
+    }
+
+    /// The fields of the state that each turn of a chat makes anew.
+    #[cfg(feature = "serve")]
+    pub fn transient_fields(&self) -> Option<String> {
+        self.spec.conversational.as_ref().map(|_| chat::MESSAGES.to_owned())
+    }
+
+    /// The method that replies in a chat, if its answer is then sure to be the result.
+    #[cfg(feature = "serve")]
+    pub fn replier(&self) -> Option<&str> {
+        let is_followed = |index| self.spec.edges().iter().any(|edge| edge.from == index);
+        let (index, name, method) = self.spec.methods.get_full(chat::REPLIER)?;
+        let is_plain = method.human_feedback.is_none() && method.retry.times == 0 && method.on_error.is_none();
+        (self.spec.conversational.is_some() && self.spec.output.is_none() && is_plain && !is_followed(index))
+            .then_some(name)
     }
 
     fn check_state(&self, state: &Value) -> Result<(), String> {
@@ -80,7 +104,14 @@ impl FlowDefinition {
         }
         let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let has_default = |name: &str| properties.get(name).is_some_and(|property| property.get("default").is_some());
-        schema["required"] = required.filter(|name| *name != ID && !has_default(name)).collect::<Vec<_>>().into();
+        let mut required = Vec::from_iter(required.filter(|name| *name != ID && !has_default(name)));
+        if self.spec.conversational.is_some() {
+            properties.retain(|name, _| !chat::FIELDS.contains(&name.as_str()));
+            properties.insert(MESSAGE_INPUT.to_owned(), like(None));
+            required.retain(|name| *name != MESSAGE_INPUT);
+            required.push(MESSAGE_INPUT);
+        }
+        schema["required"] = required.into();
         schema["properties"] = properties.into();
         schema["type"] = "object".into();
         schema

@@ -12,7 +12,7 @@ use crewcore::load::replacements::SET_CREW_PYTHON;
 use crewcore::plan::short_name;
 use crewcore::plan::sources::split_pick;
 use crewcore::spec::{
-    Builtin, Code, Condition, CrewSpec, Guardrail, OutputSchema, OutputSpec, ServerSpec, ToolCode, ToolSpec,
+    Builtin, Code, Condition, CrewSpec, Endpoint, Guardrail, OutputSchema, OutputSpec, ServerSpec, ToolCode, ToolSpec,
 };
 use crewcore::values::reading::Reading;
 
@@ -232,7 +232,7 @@ pub(super) fn replace_server(spec: &mut CrewSpec, name: &str, replacement: &Loca
                 let is_admitted = server.tool_filter.lists.admits(&tool);
                 server.tool_filter.lists.allowed_tool_names = Some(is_admitted.then_some(tool).into_iter().collect());
             }
-            server.endpoint = replacement.endpoint.clone();
+            server.endpoint = with_settings_of(&server.endpoint, replacement.endpoint.clone());
             server.transport = replacement.transport;
             server.name = Some(own_name.clone());
         }
@@ -241,4 +241,21 @@ pub(super) fn replace_server(spec: &mut CrewSpec, name: &str, replacement: &Loca
     let fix = || suggest(name, names.iter().map(String::as_str), "declare it first");
     (!names.contains(name))
         .then(|| replacement.place.error(format!("there is no MCP server named `{name}` to replace"), fix()))
+}
+
+/// `new`, with the settings of `old` that it can take and does not make itself.
+fn with_settings_of(old: &Endpoint, mut new: Endpoint) -> Endpoint {
+    let own_terms = std::mem::take(&mut new.terms);
+    new.terms = if own_terms == Default::default() { old.terms.clone() } else { own_terms };
+    if new.url.is_some() {
+        let is_its_own = |name: &String| new.headers.keys().any(|own| own.eq_ignore_ascii_case(name));
+        let kept = Vec::from_iter(old.headers.clone().into_iter().filter(|(name, _)| !is_its_own(name)));
+        new.headers.extend(kept);
+    } else {
+        new.terms.oauth = None;
+    }
+    if new.command.is_some() {
+        new.env = old.env.clone().into_iter().chain(new.env).collect();
+    }
+    new
 }

@@ -63,6 +63,22 @@ impl<E: Display, F: Fn(&TaskOutput) -> Result<(), E> + Send + Sync> GuardrailFn 
     }
 }
 
+/// A user's function that awaits, as a guardrail.
+struct AsyncFunction<C>(C);
+
+#[async_trait]
+impl<C, F, E> GuardrailFn for AsyncFunction<C>
+where
+    C: Fn(TaskOutput, RunContext) -> F + Send + Sync,
+    F: Future<Output = Result<(), E>> + Send,
+    E: Display,
+{
+    async fn check(&self, draft: &TaskOutput, context: &RunContext) -> Verdict {
+        let checked = self.0(draft.clone(), context.clone()).await;
+        checked.map_or_else(|fault| Verdict::Objected(fault.to_string()), |()| Verdict::Passed(None))
+    }
+}
+
 #[async_trait]
 impl<F: Fn(&ConditionContext<'_>) -> bool + Send + Sync> ConditionFn for Function<F> {
     async fn holds(&self, facts: &ConditionContext<'_>, _: &RunContext) -> Result<bool, String> {
@@ -70,11 +86,8 @@ impl<F: Fn(&ConditionContext<'_>) -> bool + Send + Sync> ConditionFn for Functio
     }
 }
 
-fn guardrail<E: Display>(
-    name: String,
-    check: impl Fn(&TaskOutput) -> Result<(), E> + Send + Sync + 'static,
-) -> Guardrail {
-    Code::new(name, Arc::new(GuardrailCode::Function(Box::new(Function(check)))))
+fn guardrail(name: String, function: impl GuardrailFn + 'static) -> Guardrail {
+    Code::new(name, Arc::new(GuardrailCode::Function(Box::new(function))))
 }
 
 fn condition(name: String, holds: impl Fn(&ConditionContext<'_>) -> bool + Send + Sync + 'static) -> Condition {
@@ -88,7 +101,17 @@ impl CrewBuilder {
         name: impl Into<String>,
         check: impl Fn(&TaskOutput) -> Result<(), E> + Send + Sync + 'static,
     ) -> Self {
-        self.registry.guardrails.push(guardrail(name.into(), check));
+        self.registry.guardrails.push(guardrail(name.into(), Function(check)));
+        self
+    }
+
+    /// The same, for a function that awaits. See [`Task::guardrail_async`].
+    pub fn register_guardrail_async<F: Future<Output = Result<(), E>> + Send + 'static, E: Display>(
+        mut self,
+        name: impl Into<String>,
+        check: impl Fn(TaskOutput, RunContext) -> F + Send + Sync + 'static,
+    ) -> Self {
+        self.registry.guardrails.push(guardrail(name.into(), AsyncFunction(check)));
         self
     }
 
@@ -156,7 +179,28 @@ impl Task {
         mut self,
         check: impl Fn(&TaskOutput) -> Result<(), E> + Send + Sync + 'static,
     ) -> Self {
-        self.spec.value.guardrails.push(Located::here(guardrail(Location::caller().to_string(), check)));
+        self.spec.value.guardrails.push(Located::here(guardrail(Location::caller().to_string(), Function(check))));
+        self
+    }
+
+    /// As [`guardrail_fn`](Self::guardrail_fn), for a function that awaits or needs the run's [state](RunContext::state).
+    ///
+    /// An error goes back to the agent. A panic fails the run.
+    ///
+    /// ```
+    /// # struct Orders;
+    /// # impl Orders { async fn has(&self, _: &str) -> bool { true } }
+    /// let task = crewkit::Task::new("Find the order", "Its number").guardrail_async(async |draft, context| {
+    ///     let orders = context.state::<Orders>().ok_or("there are no orders")?;
+    ///     if orders.has(&draft.raw).await { Ok(()) } else { Err("there is no such order") }
+    /// });
+    /// ```
+    #[track_caller]
+    pub fn guardrail_async<F: Future<Output = Result<(), E>> + Send + 'static, E: Display>(
+        mut self,
+        check: impl Fn(TaskOutput, RunContext) -> F + Send + Sync + 'static,
+    ) -> Self {
+        self.spec.value.guardrails.push(Located::here(guardrail(Location::caller().to_string(), AsyncFunction(check))));
         self
     }
 

@@ -42,8 +42,9 @@ impl FlowDraft {
     }
 
     /// Checks the flow and builds its crews. All that is wrong goes to `settings`, which are still to be built.
-    pub fn build(self, settings: &mut CrewBuilder, folder: &Folder) -> (FlowDefinition, BTreeMap<String, Crew>) {
+    pub fn build(mut self, settings: &mut CrewBuilder, folder: &Folder) -> (FlowDefinition, BTreeMap<String, Crew>) {
         let is_only_for_servers = std::mem::replace(&mut settings.may_be_idle, true);
+        crewflow::chat::expand(&mut self.spec, &mut settings.faults.0);
         let has_faults = settings.faults.0.iter().any(Problem::is_error);
         let state = &self.spec.state;
         let validator = state

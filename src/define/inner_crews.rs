@@ -67,6 +67,10 @@ impl<'a> InnerCrews<'a> {
         let FlowDraft { spec: flow, crews: given, .. } = self.draft;
         for (name, Located { value: action, place }) in flow.actions() {
             let crew = match action {
+                // A chat's router has nothing to look up, and its labels are not worth remembering.
+                Action::Agent(agent) if agent.fallback_label.is_some() => {
+                    self.written_in_the_flow(crews::of_agent(&name, agent))
+                }
                 Action::Agent(agent) => self.written_in_the_flow(self.with_knowledge(crews::of_agent(&name, agent))),
                 Action::Tool(tool) => self.written_in_the_flow(crews::of_tool(&name, tool, place, &self.settings.spec)),
                 Action::Crew(CrewAction { source: CrewSource::Inline(crew), .. }) if crew.tasks.is_empty() => {

@@ -47,6 +47,11 @@ impl Llm {
         self
     }
 
+    /// The key as it is, for one that comes from a database or a user: a `${` in it names no variable.
+    pub fn literal_api_key(self, key: impl AsRef<str>) -> Self {
+        self.api_key(crewcore::base::vars::literal(key.as_ref()))
+    }
+
     /// Azure's `api-version`.
     pub fn api_version(mut self, version: impl Into<String>) -> Self {
         self.spec.api_version = Some(version.into());

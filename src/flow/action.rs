@@ -40,7 +40,7 @@ impl Action {
     pub fn agent(agent: Agent, input: impl Into<Value>) -> Self {
         let Agent { spec: agent, mut faults, .. } = agent;
         let input = template(&input.into(), &mut faults.0);
-        Self::of(spec::Action::Agent(Box::new(AgentAction { agent, task: TaskSpec::default(), input })), faults)
+        Self::of(spec::Action::Agent(Box::new(AgentAction::new(agent, TaskSpec::default(), input))), faults)
     }
 
     /// A run of `crew`. Its `inputs` are pairs, a map, a struct, or `()`.

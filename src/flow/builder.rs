@@ -117,6 +117,22 @@ impl<S: FlowState> FlowBuilder<S> {
         self
     }
 
+    /// Makes each run one turn of a chat.
+    #[track_caller]
+    pub fn conversational(mut self, chat: super::Conversational) -> Self {
+        self.draft.spec.conversational = Some(chat.declare(&mut self.settings.faults));
+        self
+    }
+
+    /// See [`CrewBuilder::register_guardrail_async`].
+    pub fn register_guardrail_async<F: Future<Output = Result<(), E>> + Send + 'static, E: Display>(
+        self,
+        name: impl Into<String>,
+        check: impl Fn(TaskOutput, crate::RunContext) -> F + Send + Sync + 'static,
+    ) -> Self {
+        Self { settings: self.settings.register_guardrail_async(name, check), ..self }
+    }
+
     /// How often any one method may run. One visit more fails the run. Default: 100.
     #[track_caller]
     pub fn max_method_calls(mut self, visits: u32) -> Self {

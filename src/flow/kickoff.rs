@@ -59,6 +59,21 @@ impl<S: FlowState> FlowKickoff<S> {
         Self { kickoff: self.kickoff.state(value), ..self }
     }
 
+    /// See [`Kickoff::secret`].
+    pub fn secret(self, variable: impl Into<String>, value: impl Into<String>) -> Self {
+        Self { kickoff: self.kickoff.secret(variable, value), ..self }
+    }
+
+    /// See [`Kickoff::history`].
+    pub fn history(self, messages: impl IntoIterator<Item = crate::ChatMessage>) -> Self {
+        Self { kickoff: self.kickoff.history(messages), ..self }
+    }
+
+    /// See [`Kickoff::image`].
+    pub fn image(self, media_type: impl Into<String>, bytes: impl AsRef<[u8]>) -> Self {
+        Self { kickoff: self.kickoff.image(media_type, bytes), ..self }
+    }
+
     /// See [`Kickoff::label`].
     pub fn label(self, name: impl Into<String>, value: impl Into<String>) -> Self {
         Self { kickoff: self.kickoff.label(name, value), ..self }

@@ -37,6 +37,7 @@
 
 mod action;
 mod builder;
+mod conversational;
 mod kickoff;
 mod method;
 mod read;
@@ -53,6 +54,7 @@ use serde::de::DeserializeOwned;
 
 pub use action::{Action, Each};
 pub use builder::FlowBuilder;
+pub use conversational::Conversational;
 pub use kickoff::{FlowKickoff, FlowOutput};
 pub use method::{HumanFeedback, Method};
 pub use step::Step;

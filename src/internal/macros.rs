@@ -28,6 +28,17 @@ pub fn embedded(files: &[(Part, &str, &str)], others: &[(&'static str, &'static 
     builder
 }
 
+/// What a model can give a tool. It is a trait of its own, so that a type which is not gets one plain error.
+#[diagnostic::on_unimplemented(
+    message = "a model cannot give a tool an argument of the type `{Self}`",
+    label = "the model would have to write this",
+    note = "for a value of the application's, take a `State<{Self}>`; for one that the model writes, add `#[typed]` to it"
+)]
+pub trait Argument: schemars::JsonSchema + serde::de::DeserializeOwned + 'static {}
+
+#[diagnostic::do_not_recommend]
+impl<T: schemars::JsonSchema + serde::de::DeserializeOwned + 'static> Argument for T {}
+
 /// Notes that `tool` takes a `State<T>`, so that a kickoff without one fails before any model is called.
 pub fn needing<T: 'static>(mut tool: Tool) -> Tool {
     tool.needs.push(StateKey::of::<T>());

@@ -6,6 +6,8 @@ pub mod macros;
 pub mod project;
 #[cfg(feature = "journal")]
 pub mod runs;
+#[cfg(feature = "serve")]
+pub mod service;
 pub mod survey;
 #[cfg(feature = "temporal")]
 pub mod temporal;

@@ -6,24 +6,22 @@ use std::path::Path;
 use crewcore::base::text::digest;
 use serde_json::json;
 
-pub use crate::journal::History;
 pub use crate::journal::entry::Start;
 use crate::journal::entry::{Entry, VERSION};
-use crate::journal::{Origin, new_nonce, new_run_id, recording_file, unusable};
+use crate::journal::{History, Origin, new_nonce, new_run_id, recording_file, unusable};
 use crate::live::expand_all;
 use crate::{
-    Crew, Inputs, Journal, Kickoff, Labels, Result, Resume, Run, RunEnds, RunLog, RunSummary, Runs, SqliteJournal,
-    Status,
+    Crew, Inputs, Journal, Kickoff, Labels, Result, Resume, RunEnds, RunLog, RunSummary, Runs, SqliteJournal, Status,
 };
 
 pub fn journal_of(project: &Path) -> SqliteJournal {
     SqliteJournal::new(super::project::folder_of(project).join(".crew"))
 }
 
-/// A run with all its steps, for its page.
-pub async fn with_history(runs: &Runs, run_id: &str) -> Result<(Run, History)> {
-    let (summary, history) = runs.history(run_id).await?;
-    Ok((Run::of(summary, &history), history))
+/// A run as one page.
+#[cfg(feature = "serve")]
+pub async fn trace(runs: &Runs, run_id: &str) -> Result<String> {
+    runs.trace(run_id).await
 }
 
 /// What a run's latest attempt began with, such as the command line's options. Its steps are not parsed.

@@ -68,6 +68,9 @@ pub struct Start {
     /// False for a run that began where the keys of knowledge, memory, skills and input files were ignored.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reads_knowledge: bool,
+    /// The same, for the key `a2a`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reads_a2a: bool,
 }
 
 /// A [`Record`], with what only a journal keeps of it.

@@ -156,6 +156,13 @@ impl Recorder {
         }
     }
 
+    /// Lets go of a run that is to be resumed, once all that it did is written.
+    pub async fn leave(&self) {
+        let note = Entry::Warning("the run was interrupted, because its server was stopped".to_owned());
+        OptionFuture::from(self.writer.as_ref().map(|writer| writer.write(note.to_line(), Durability::Synced, true)))
+            .await;
+    }
+
     /// Writes how the attempt ended, and lets go of the run.
     pub async fn close(&self, output: &CrewOutput, report: &Report) -> Result<(), Failure> {
         let durability = if output.status == Status::Paused { Durability::Synced } else { Durability::Written };

@@ -8,7 +8,7 @@ use crewcore::base::problem::{Place, Problem, fail_on_errors};
 use crewcore::base::secrets::{Secrets, unrestored};
 use crewcore::base::text::suggest;
 use crewcore::plan::Plan;
-use crewcore::step::{Answer, Record};
+use crewcore::step::{Answer, QueuedAnswer, Record};
 use crewcore::values::reading::Reading;
 use futures::FutureExt;
 use futures::future::ready;
@@ -27,6 +27,12 @@ pub(crate) enum Origin {
     Journal(Resume),
     /// A run of a batch, which may not have begun, and for which the decision may not be meant.
     Batch(Resume),
+    /// A job, which may not have begun, with the answers that it was given while it waited.
+    #[cfg_attr(not(feature = "serve"), allow(dead_code))]
+    Job {
+        run_id: String,
+        answers: Vec<QueuedAnswer>,
+    },
     Recording {
         path: PathBuf,
         run_id: String,
@@ -36,7 +42,7 @@ pub(crate) enum Origin {
 impl Origin {
     pub fn run_id(&self) -> &str {
         match self {
-            Self::New(run_id) | Self::Recording { run_id, .. } => run_id,
+            Self::New(run_id) | Self::Job { run_id, .. } | Self::Recording { run_id, .. } => run_id,
             Self::Journal(resume) | Self::Batch(resume) => &resume.run_id,
         }
     }
@@ -72,6 +78,13 @@ impl StartingPoint {
             Origin::Recording { path, run_id } => {
                 let past = recording_file::read(path)?;
                 return Ok(Self { run_id: run_id.clone(), past, is_replay: true, ..Self::default() });
+            }
+            Origin::Job { run_id, answers } => {
+                let mut start = Self::read(&Resume::new(run_id), crew, labels).await?;
+                let open = start.past.open_questions(false);
+                let decisions = &start.past.log.state.decisions;
+                start.answers = answers.iter().filter_map(|answer| answer.unless_given(&open, decisions)).collect();
+                return Ok(start);
             }
             Origin::Journal(resume) => (resume, false),
             Origin::Batch(resume) => (resume, true),
@@ -154,6 +167,15 @@ impl StartingPoint {
 
     pub fn ignores_knowledge(&self) -> bool {
         self.has_past() && !self.past.start.reads_knowledge
+    }
+
+    pub fn ignores_a2a(&self) -> bool {
+        self.has_past() && !self.past.start.reads_a2a
+    }
+
+    /// Whether the inputs that come with this attempt are only those that the first one had, before any hook.
+    pub fn has_its_inputs(&self, origin: &Origin) -> bool {
+        self.is_resumed && matches!(origin, Origin::Job { .. })
     }
 
     /// The output of a run that has nothing left to do.
@@ -241,6 +263,7 @@ impl StartingPoint {
             windows: plan.context_windows(),
             reading: crew.spec.reading,
             reads_knowledge: cfg!(feature = "knowledge") && !self.ignores_knowledge(),
+            reads_a2a: !self.ignores_a2a(),
             options: self.past.start.options.clone().into_iter().chain(options.clone()).chain(crew.options()).collect(),
             labels: labels.clone(),
             nonce,

@@ -23,6 +23,9 @@ use crewcore::values::question::{Question, scrub_question};
 use crate::journal::{History, Recorder, StartingPoint, replay_check};
 use crate::live::LiveRun;
 
+/// How long an interrupted run waits for its tool calls.
+const GRACE: Duration = Duration::from_secs(10);
+
 pub(super) struct InProcess<'a> {
     live: &'a LiveRun<'a>,
     recorder: Option<&'a Recorder>,
@@ -33,6 +36,8 @@ pub(super) struct InProcess<'a> {
     began: Instant,
     time_before: Duration,
     in_flight: AtomicUsize,
+    /// Those among them whose outcome would be unknown if they were dropped.
+    calls_in_flight: AtomicUsize,
     questions: Mutex<Vec<Question>>,
     failure: OnceLock<Failure>,
     /// The recorded calls that a replay has not come to.
@@ -41,6 +46,13 @@ pub(super) struct InProcess<'a> {
 
 /// While one of these lives, the attempt does not end.
 struct InFlight<'a>(&'a AtomicUsize);
+
+impl<'a> InFlight<'a> {
+    fn new(count: &'a AtomicUsize) -> Self {
+        count.fetch_add(1, Ordering::Relaxed);
+        Self(count)
+    }
+}
 
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
@@ -64,6 +76,7 @@ impl<'a> InProcess<'a> {
             began: Instant::now(),
             time_before: start.past.duration(),
             in_flight: AtomicUsize::new(0),
+            calls_in_flight: AtomicUsize::new(0),
             questions: Mutex::default(),
             failure: OnceLock::new(),
             unvisited: Mutex::new(if start.is_replay { replay_check::calls_to_replay(log) } else { BTreeSet::new() }),
@@ -71,7 +84,24 @@ impl<'a> InProcess<'a> {
         }
     }
 
-    pub async fn run(&self, plan: &Plan) -> Result<(), Failure> {
+    /// After `interruption` no step begins, and only tool calls are waited for.
+    pub async fn run(&self, plan: &Plan, interruption: impl Future<Output = ()>) -> Result<(), Failure> {
+        let interrupted = async {
+            interruption.await;
+            self.failure.get_or_init(|| Failure::Cancelled);
+            // The run is polled first, in the same task, so whatever ends a call polls this too.
+            let is_quiet = || self.calls_in_flight.load(Ordering::Relaxed) == 0;
+            let quiet = poll_fn(|_| if is_quiet() { Poll::Ready(()) } else { Poll::Pending });
+            let _ = tokio::time::timeout(GRACE, quiet).await;
+        };
+        tokio::select! {
+            biased;
+            outcome = self.run_to_its_end(plan) => outcome,
+            () = interrupted => Err(Failure::Cancelled),
+        }
+    }
+
+    async fn run_to_its_end(&self, plan: &Plan) -> Result<(), Failure> {
         let mut run = Box::pin(self.live.own.crew.run(self, &self.live.report, plan));
         poll_fn(|context| match run.as_mut().poll(context) {
             Poll::Pending if self.in_flight.load(Ordering::Relaxed) == 0 => {
@@ -92,8 +122,7 @@ impl<'a> InProcess<'a> {
     }
 
     fn hold_open(&self) -> InFlight<'_> {
-        self.in_flight.fetch_add(1, Ordering::Relaxed);
-        InFlight(&self.in_flight)
+        InFlight::new(&self.in_flight)
     }
 
     /// Lets this branch go on, unless another has halted or the journal can keep nothing more.
@@ -178,6 +207,7 @@ impl Backend for InProcess<'_> {
             }
         }
         let in_flight = self.proceed().await;
+        let _call = effect.as_ref().map(|_| InFlight::new(&self.calls_in_flight));
         if let Some(recorder) = self.recorder {
             let source = request.sources().first().map(|index| &self.live.at(step.path).crew.wiring.sources[*index]);
             match effect {

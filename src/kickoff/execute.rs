@@ -11,6 +11,7 @@ use crewcore::values::report::Report;
 use crewcore::values::scope::Scope;
 use crewcore::values::spans;
 use futures::FutureExt;
+use futures::future::OptionFuture;
 use tracing::Instrument;
 
 use super::KickoffSettings;
@@ -19,7 +20,7 @@ use crate::crew::Definition;
 use crate::hooks::{after_kickoff, before_kickoff};
 use crate::journal::{NewAttempt, Recorder, StartingPoint};
 use crate::live::{LiveRun, Resources};
-use crate::{Error, Inputs, Labels, Result};
+use crate::{Error, Inputs, Labels, Result, Status};
 
 /// The settings stay in their box, because each future that takes them by value keeps room for two copies.
 pub(super) async fn run(mut settings: Box<KickoffSettings>) -> Result<CrewOutput> {
@@ -57,7 +58,7 @@ async fn accompanied(settings: &mut KickoffSettings) -> Result<CrewOutput> {
 }
 
 async fn execute(settings: &mut KickoffSettings) -> Result<CrewOutput> {
-    let crew = settings.crew.clone();
+    let crew = settings.crew.with_secrets(&settings.secrets);
     let mut cancelled = settings.take_cancellation();
     if let Some(failure) = settings.journal_failure.get() {
         return Err(stopped_at_once(failure.clone()));
@@ -65,7 +66,9 @@ async fn execute(settings: &mut KickoffSettings) -> Result<CrewOutput> {
     let mut inputs = settings.inputs.clone()?;
     let mut start = StartingPoint::find(&settings.origin, &crew.0, &settings.labels).await?;
     let crew = start.ignores_knowledge().then(|| crew.without_knowledge()).flatten().unwrap_or(crew);
+    let crew = start.ignores_a2a().then(|| crew.without_a2a()).flatten().unwrap_or(crew);
     let crew = &*crew.0;
+    inputs.retain(|_, _| !start.has_its_inputs(&settings.origin));
     spans::name_run(&start.run_id);
     if let Some(output) = start.completed().filter(|_| settings.record.is_none()) {
         return Ok(output);
@@ -82,7 +85,9 @@ async fn execute(settings: &mut KickoffSettings) -> Result<CrewOutput> {
     }
 
     let (plan, live, recorder) = prepare(crew, settings, inputs, &mut start)?;
-    let work = async { InProcess::new(&live, recorder.as_deref(), start).run(&plan).await }.boxed();
+    let interruption = settings.interruption.take().unwrap_or_else(|| std::future::pending().boxed()).shared();
+    let work =
+        async { InProcess::new(&live, recorder.as_deref(), start).run(&plan, interruption.clone()).await }.boxed();
     let outcome = tokio::select! {
         biased;
         _ = cancelled => Err(Failure::Cancelled),
@@ -93,6 +98,13 @@ async fn execute(settings: &mut KickoffSettings) -> Result<CrewOutput> {
         },
     };
     live.shutdown().await;
+    if outcome == Err(Failure::Cancelled) && interruption.peek().is_some() {
+        OptionFuture::from(recorder.as_deref().map(Recorder::leave)).await;
+        let mut output = live.report.conclude(Some(&Failure::Cancelled));
+        output.status = Status::Interrupted;
+        output.error = Some("the run was interrupted, and can be resumed".to_owned());
+        return Err(stopped(output, Failure::Cancelled));
+    }
     let mut outcome = match outcome {
         Ok(()) => after_kickoff(&crew.hooks, &context, live.report.conclude(None)).await,
         Err(cause) => Err(cause),

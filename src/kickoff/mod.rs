@@ -1,5 +1,6 @@
 //! One run, as a future or as a stream of events.
 
+mod ask;
 mod backend;
 mod batch;
 mod execute;
@@ -11,7 +12,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use crewcore::base::problem::{Place, Problem};
+use crewcore::values::chat::{Chat, ChatMessage};
 use crewcore::values::event::Event;
 use crewcore::values::output::CrewOutput;
 use futures::future::{BoxFuture, MaybeDone, maybe_done};
@@ -19,13 +22,14 @@ use futures::{FutureExt, Stream, StreamExt};
 use serde::Serialize;
 use tokio::sync::mpsc;
 
+pub use ask::Ask;
 pub use batch::Batch;
 #[cfg(feature = "temporal")]
 pub(crate) use execute::{secret_labels, stopped};
 pub(crate) use settings::KickoffSettings;
 
 use crate::journal::Origin;
-use crate::{Crew, Inputs, Llm, Result, Resume};
+use crate::{Crew, Image, Inputs, Llm, Result, Resume};
 
 /// A run of a crew. Await it for the output, or turn it into [`events`](Self::events).
 ///
@@ -83,6 +87,32 @@ impl Kickoff {
     /// State for this run alone, laid over the [crew's](crate::CrewBuilder::state).
     pub fn state<T: Send + Sync + 'static>(self, value: T) -> Self {
         self.with(|settings| settings.states.insert(value))
+    }
+
+    /// The value of `${variable}` in the settings of models and servers, for this run alone, such as a tenant's key.
+    ///
+    /// It is taken as it is, and hidden wherever it turns up. It is not stored, so give it to a resume again.
+    pub fn secret(self, variable: impl Into<String>, value: impl Into<String>) -> Self {
+        self.with(|settings| drop(settings.secrets.insert(variable.into(), value.into())))
+    }
+
+    /// Makes the run the next turn of a chat, which every task is shown. The start of a long one is summed up first.
+    pub fn history(self, messages: impl IntoIterator<Item = ChatMessage>) -> Self {
+        self.with_chat(|chat| chat.messages.extend(messages))
+    }
+
+    /// Shows every task an image, of a type such as `image/png`.
+    pub fn image(self, media_type: impl Into<String>, bytes: impl AsRef<[u8]>) -> Self {
+        self.with_chat(|chat| chat.images.push(Image::new(media_type, BASE64_STANDARD.encode(bytes))))
+    }
+
+    fn with_chat(self, change: impl FnOnce(&mut Chat)) -> Self {
+        self.with(|settings| {
+            let Ok(inputs) = &mut settings.inputs else { return };
+            let mut chat = Chat::of(inputs);
+            change(&mut chat);
+            chat.put_in(inputs);
+        })
     }
 
     /// Labels the run, such as with its tenant. [`Runs`](crate::Runs) finds runs by their labels, and a resume is

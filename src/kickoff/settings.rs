@@ -1,5 +1,6 @@
 //! Everything that was asked of one kickoff.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -24,9 +25,13 @@ pub(crate) struct KickoffSettings {
     pub labels: Labels,
     pub llm: Option<Located<LlmSpec>>,
     pub states: States,
+    /// By the names of their variables.
+    pub secrets: BTreeMap<String, String>,
     pub person: Option<Arc<dyn Person>>,
     pub listeners: Vec<Listener>,
     pub cancellations: Vec<BoxFuture<'static, ()>>,
+    /// Completes when the process is about to stop. The run is then left as a crash would leave it, to be resumed.
+    pub interruption: Option<BoxFuture<'static, ()>>,
     pub faults: Faults,
     pub record: Option<PathBuf>,
     /// Kept with the run, so that the command line can build the same crew to resume it.
@@ -48,6 +53,8 @@ impl KickoffSettings {
             llm: None,
             states: States::default(),
             cancellations: Vec::new(),
+            secrets: BTreeMap::new(),
+            interruption: None,
             faults: Faults::default(),
             record: None,
             options: Inputs::new(),

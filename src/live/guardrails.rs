@@ -44,7 +44,7 @@ impl<'a> Guardrails<'a> {
         let code = self.crew.spec.tasks.get(task).and_then(|task| task.guardrails.get(index)?.value.value.as_deref());
         let mut verdict = match (code, self.commands.get(&(task, index))) {
             (Some(GuardrailCode::Function(function)), _) => {
-                catch_panic(function.check(draft, context)).await.unwrap_or_else(Verdict::Objected)
+                catch_panic(function.check(draft, context)).await.unwrap_or_else(Verdict::Broken)
             }
             (Some(GuardrailCode::Command(check)), Some(process)) => {
                 run_command(process, check.call_timeout(), &draft.raw, secrets).await.unwrap_or_else(Verdict::Broken)

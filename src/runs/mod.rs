@@ -5,6 +5,8 @@ mod run;
 #[cfg(feature = "journal")]
 mod sqlite;
 mod summary;
+#[cfg(feature = "serve")]
+pub(crate) mod trace;
 
 use std::fmt;
 use std::sync::Arc;

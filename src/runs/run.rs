@@ -2,6 +2,7 @@
 
 use crewcore::base::secrets::without_nonces;
 use crewcore::step::Kind;
+use crewcore::values::chat::without_chat;
 use crewcore::values::output::method_output;
 use serde::Deserialize;
 use serde::Serialize;
@@ -30,7 +31,7 @@ impl Run {
 
     pub(crate) fn new(summary: RunSummary, inputs: Inputs, mut output: CrewOutput) -> Self {
         output.status = summary.status;
-        let run = Self { summary, inputs, output };
+        let run = Self { summary, inputs: without_chat(inputs), output };
         let shown =
             without_nonces(&json!(run).to_string()).and_then(|text| crewcore::base::json::parse_stored(&text).ok());
         shown.unwrap_or(run)
@@ -64,7 +65,7 @@ fn pieced_together(run: &RunSummary, history: &History) -> CrewOutput {
 fn add_visits(output: &mut CrewOutput, history: &History) {
     for (path, record) in history.log.records() {
         let Some((method, visit)) = path.visit() else { continue };
-        let state = output.state.get_or_insert_with(|| history.start.inputs.clone());
+        let state = output.state.get_or_insert_with(|| without_chat(history.start.inputs.clone()));
         let methods = output.methods.get_or_insert_default();
         if record.kind == Kind::Finish {
             let finish = &record.outcome;

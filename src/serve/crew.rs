@@ -17,10 +17,7 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use crate::schema::like;
-use crate::{Crew, Event};
-
-/// How many served crews may stand in one chain of calls.
-const MAX_DEPTH: u64 = 3;
+use crate::{Crew, CrewOutput, Event};
 
 pub(super) struct Slots {
     free: Semaphore,
@@ -39,21 +36,31 @@ pub(super) struct CrewTool {
     slots: Arc<Slots>,
 }
 
+/// The tool that stands for a crew.
+pub(crate) fn definition_of(crew: &Crew) -> ToolDefinition {
+    let spec = &crew.0.spec;
+    let words = spec.name().split(|c: char| !c.is_ascii_alphanumeric() && c != '-').filter(|word| !word.is_empty());
+    let name = Some(words.collect::<Vec<_>>().join("_")).filter(|name| !name.is_empty());
+    let name = ToolNames::default().assign("", name.as_deref().unwrap_or("crew"));
+    let description = spec.description.clone().unwrap_or_else(|| {
+        if crew.0.flow.is_some() {
+            return format!("Runs the flow `{}`, and returns its result.", spec.name());
+        }
+        let result = spec.tasks.values().last().map(|task| excerpt(&task.expected_output, 300)).unwrap_or_default();
+        format!("Runs the crew of agents `{}`. It returns: {result}", spec.name())
+    });
+    let parameters = crew.0.flow.as_ref().map_or_else(|| input_schema(spec), |flow| flow.input_schema());
+    ToolDefinition::new(name, description, parameters)
+}
+
+pub(crate) fn result_of(output: &CrewOutput) -> ToolResult {
+    let result = output.error.as_ref().map_or_else(|| ToolResult::success(&output.raw), ToolResult::error);
+    result.with_json(crewcore::base::json::rounded(&json!(output)))
+}
+
 impl CrewTool {
     pub fn new(crew: Crew, slots: Arc<Slots>) -> Self {
-        let spec = &crew.0.spec;
-        let words = spec.name().split(|c: char| !c.is_ascii_alphanumeric() && c != '-').filter(|word| !word.is_empty());
-        let name = Some(words.collect::<Vec<_>>().join("_")).filter(|name| !name.is_empty());
-        let name = ToolNames::default().assign("", name.as_deref().unwrap_or("crew"));
-        let description = spec.description.clone().unwrap_or_else(|| {
-            if crew.0.flow.is_some() {
-                return format!("Runs the flow `{}`, and returns its result.", spec.name());
-            }
-            let result = spec.tasks.values().last().map(|task| excerpt(&task.expected_output, 300)).unwrap_or_default();
-            format!("Runs the crew of agents `{}`. It returns: {result}", spec.name())
-        });
-        let parameters = crew.0.flow.as_ref().map_or_else(|| input_schema(spec), |flow| flow.input_schema());
-        Self { definition: ToolDefinition::new(name, description, parameters), crew, slots }
+        Self { definition: definition_of(&crew), crew, slots }
     }
 
     pub fn name(&self) -> &str {
@@ -77,25 +84,18 @@ impl CrewTool {
         if !missing.is_empty() {
             return Err(format!("the crew `{name}` needs the argument {missing}"));
         }
-        let above = context.state::<Depth>().map_or(0, |depth| depth.0);
-        if above >= MAX_DEPTH {
-            return Err(format!(
-                "the crew `{name}` was not run, because crews may call crews only to a depth of {MAX_DEPTH}; do the work without it"
-            ));
-        }
+        let depth = context.state::<Depth>().map_or(Depth(0), |depth| *depth).below(name)?;
         let _slot = self.slots.free.try_acquire().map_err(|_| {
             format!(
                 "the crew `{name}` is busy: this server's limit of concurrent runs is {}; try again when one has ended",
                 self.slots.total
             )
         })?;
-        let mut kickoff = self.crew.kickoff(inputs).state(Depth(above + 1));
+        let mut kickoff = self.crew.kickoff(inputs).state(depth);
         if let Some(progress) = context.state::<Progress>() {
             kickoff = kickoff.on_event(reporter(Progress::clone(&progress), &self.crew.0.spec));
         }
-        let output = kickoff.await.unwrap_or_else(|error| error.to_output());
-        let result = output.error.as_ref().map_or_else(|| ToolResult::success(&output.raw), ToolResult::error);
-        Ok(result.with_json(crewcore::base::json::rounded(&json!(output))))
+        Ok(result_of(&kickoff.await.unwrap_or_else(|error| error.to_output())))
     }
 }
 
@@ -111,7 +111,7 @@ impl Toolset for CrewTool {
 }
 
 /// Counts in tasks. Each step within one comes a little closer to the next whole number, since there may be any number.
-fn reporter(progress: Progress, spec: &CrewSpec) -> impl Fn(&Event) + Send + Sync + use<> {
+pub(crate) fn reporter(progress: Progress, spec: &CrewSpec) -> impl Fn(&Event) + Send + Sync + use<> {
     // Nobody knows how many tasks a flow will come to.
     let total = Some(spec.tasks.len() as f64).filter(|_| !spec.tasks.is_empty());
     let tally = Mutex::new((0.0, 0.0));
@@ -150,7 +150,7 @@ fn input_schema(spec: &CrewSpec) -> Value {
 }
 
 /// The chief fields of a [`CrewOutput`](crate::CrewOutput).
-pub(super) fn output_schema() -> Value {
+pub(crate) fn output_schema() -> Value {
     let objects = |description| json!({ "type": "array", "items": { "type": "object" }, "description": description });
     json!({
         "type": "object",

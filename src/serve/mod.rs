@@ -1,6 +1,6 @@
 //! Tools and crews as an MCP server.
 
-mod crew;
+pub(crate) mod crew;
 mod unattended;
 
 use std::collections::BTreeMap;
@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use crewcore::BoxError;
-use crewcore::base::problem::{Located, Place, fail_on_errors};
+use crewcore::base::problem::{Located, Place, Problem, fail_on_errors};
 use crewcore::plan::{Source, check_server};
 use crewcore::spec::{Code, Secret, ServerSpec, ToolCode, ToolSpec};
 use crewcore::values::context::{RunContext, States};
@@ -27,7 +27,7 @@ use crate::folder::Folder;
 use crate::live::missing_state;
 use crate::{Crew, Error, McpAdapterBuilder, Result, ToolRef};
 
-const DEFAULT_CONCURRENT_RUNS: usize = 4;
+pub(crate) const DEFAULT_CONCURRENT_RUNS: usize = 4;
 const MIN_TOKEN_CHARS: usize = 16;
 
 /// Serves your own tools and crews to any MCP client.
@@ -149,22 +149,7 @@ impl ToolServer {
     /// another origin is refused, and so, on loopback, is one whose `Host` is not this machine.
     pub async fn http(self, address: impl Into<SocketAddr>) -> Result<HttpServer> {
         let address = address.into();
-        match &self.token {
-            None if !address.ip().is_loopback() => {
-                let fix = "use 127.0.0.1, or set a bearer token (for the `crew` command, in CREW_SERVE_TOKEN)";
-                return Err(Place::default()
-                    .error(format!("anyone who can reach {address} could call these tools"), fix)
-                    .into());
-            }
-            Some(token)
-                if token.expose().len() < MIN_TOKEN_CHARS
-                    || !token.expose().bytes().all(|byte| byte.is_ascii_graphic()) =>
-            {
-                let fault = format!("the bearer token must be {MIN_TOKEN_CHARS} or more visible ASCII characters");
-                return Err(token.place.error(fault, "make one with `openssl rand -hex 32`").into());
-            }
-            _ => {}
-        }
+        check_token(self.token.as_ref(), Some(address))?;
         let token = self.token.as_ref().map(|token| token.expose().to_owned());
         let has_crews = !self.crews.is_empty();
         let server = self.assemble().await?;
@@ -238,7 +223,23 @@ impl std::fmt::Debug for HttpServer {
     }
 }
 
-fn serving(reason: String) -> Error {
+/// `address` is where the server is to listen, if that is known.
+pub(crate) fn check_token(token: Option<&Located<Secret>>, address: Option<SocketAddr>) -> Result<(), Problem> {
+    let is_weak = |token: &str| token.len() < MIN_TOKEN_CHARS || !token.bytes().all(|byte| byte.is_ascii_graphic());
+    match (token, address) {
+        (None, Some(address)) if !address.ip().is_loopback() => {
+            let fix = "use 127.0.0.1, or set a bearer token (for the `crew` command, in CREW_SERVE_TOKEN)";
+            Err(Place::default().error(format!("anyone who can reach {address} could call these tools"), fix))
+        }
+        (Some(token), _) if is_weak(token.expose()) => {
+            let fault = format!("the bearer token must be {MIN_TOKEN_CHARS} or more visible ASCII characters");
+            Err(token.place.error(fault, "make one with `openssl rand -hex 32`"))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn serving(reason: String) -> Error {
     Error::Serving { reason }
 }
 

@@ -6,7 +6,7 @@ use crewcore::base::problem::{Place, Problem, fail_on_errors};
 use crewcore::base::secrets::Secrets;
 use crewcore::step::Answer;
 use crewcore::values::report::Report;
-use crewtemporal::{Ending, Follower, ListedRun, Previous, RunInput, RunStatus};
+use crewtemporal::{Ending, Follower, ListedRun, RunInput, RunStatus, Start};
 
 use super::{Temporal, failed};
 use crate::journal::{Origin, check_labels, new_nonce};
@@ -16,6 +16,9 @@ use crate::{CrewOutput, Error, Event, Failure, Inputs, Result, Resume, Status};
 
 /// How long a cancelled run has to say what it had finished.
 const CANCELLATION_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The option of a kickoff that holds what a service knows of it as a job.
+pub(crate) const JOB_OPTION: &str = "job";
 
 /// Starts or resumes the run. The output holds only its id.
 pub(super) async fn detach(temporal: Temporal, mut settings: KickoffSettings) -> Result<CrewOutput> {
@@ -87,8 +90,9 @@ async fn start(temporal: &Temporal, settings: &mut KickoffSettings) -> Result<Se
         let nonce = new_nonce();
         let masks = secrets.marked(&nonce);
         let labels = settings.labels.clone();
-        let input = RunInput { identity, inputs: masks.scrub_inputs(inputs), nonce, previous: None, labels };
-        temporal.0.start(settings.origin.run_id(), input).await.map_err(failed)?;
+        let job = settings.options.get(JOB_OPTION).cloned();
+        let input = RunInput { identity, inputs: masks.scrub_inputs(inputs), nonce, previous: None, labels, job };
+        temporal.0.start(settings.origin.run_id(), input, Start::New).await.map_err(failed)?;
         return Ok(masks);
     };
     let run = temporal.find(&resume.run_id).await?;
@@ -105,12 +109,13 @@ async fn start(temporal: &Temporal, settings: &mut KickoffSettings) -> Result<Se
     Ok(masks)
 }
 
-fn unsupported(settings: &KickoffSettings, inputs: &Inputs) -> Vec<Problem> {
+pub(crate) fn unsupported(settings: &KickoffSettings, inputs: &Inputs) -> Vec<Problem> {
     let is_fork =
         matches!(&settings.origin, Origin::Journal(resume) if resume.from_task.is_some() || !inputs.is_empty());
     let features = [
         (settings.llm.is_some(), "a model of its own"),
         (!settings.states.is_empty(), "state of its own"),
+        (!settings.secrets.is_empty(), "secrets of its own"),
         (settings.record.is_some() || matches!(settings.origin, Origin::Recording { .. }), "a recording"),
         (is_fork, "a task to start from, or new inputs"),
     ];
@@ -153,7 +158,7 @@ async fn revive(Temporal(client): &Temporal, run: ListedRun, mut input: RunInput
     }
     // One that was ended before it had read the earlier steps has nothing to hand on, and is only started again.
     if run.status != RunStatus::Terminated || client.has_begun(&run).await.map_err(failed)? {
-        input.previous = Some(Previous { execution: run.execution, had_stopped: true });
+        input.previous = Some(input.after(run.execution, true));
     }
-    client.start(&run.run_id, input).await.map_err(failed)
+    client.start(&run.run_id, input, Start::Again).await.map_err(failed)
 }

@@ -8,9 +8,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use crewcore::base::problem::fail_on_errors;
-use crewtemporal::{Client, Ending, ListedRun, RunStatus, Settings};
+use crewtemporal::{Client, ListedRun, RunStatus, Settings};
 use futures::FutureExt;
 
+#[cfg(feature = "serve")]
+pub(crate) use kickoff::{JOB_OPTION, unsupported};
 pub(crate) use worker::WorkerCrew;
 
 use crate::live::expand_all;
@@ -136,16 +138,17 @@ impl Temporal {
     /// The run with this id, with its inputs, its [output](Self::output) and its questions.
     pub async fn get(&self, run_id: &str) -> Result<Run> {
         let run = self.find(run_id).await?;
-        let ending = match run.status {
-            RunStatus::Running | RunStatus::Paused | RunStatus::Terminated => self.0.snapshot(run_id).await,
-            _ => self.0.ending(run_id).await,
-        };
-        let output = match ending.map_err(failed)? {
-            Ending::Ran { output, .. } => *output,
-            Ending::Refused(reason) => failed(reason).to_output(),
-        };
+        let output = self.output_of(&run).await?;
         let inputs = self.0.input(&run).await.map_err(failed)?.inputs;
         Ok(Run::new(summary(run), inputs, output))
+    }
+
+    pub(crate) async fn output_of(&self, run: &ListedRun) -> Result<CrewOutput> {
+        let ending = match run.status {
+            RunStatus::Running | RunStatus::Paused | RunStatus::Terminated => self.0.snapshot(&run.run_id).await,
+            _ => self.0.ending(&run.run_id).await,
+        };
+        Ok(ending.map_err(failed)?.into_output())
     }
 
     pub(crate) async fn find(&self, run_id: &str) -> Result<ListedRun> {

@@ -29,9 +29,9 @@ pub(crate) struct WorkerCrew {
 impl WorkerCrew {
     /// `as_yaml` is the same project as the first release read it.
     pub fn new(crew: &Crew, as_yaml: Option<&Crew>) -> Self {
-        let earlier_reading = match crew.without_knowledge() {
+        let earlier_reading = match crew.without_a2a().or_else(|| crew.without_knowledge()) {
             Some(crew) => Some(Self::new(&crew, as_yaml)),
-            None => as_yaml.map(|crew| Self::new(&crew.without_knowledge().unwrap_or_else(|| crew.clone()), None)),
+            None => as_yaml.map(|crew| Self::new(crew, None)),
         };
         Self {
             crew: crew.clone(),

@@ -16,6 +16,7 @@ const CREWKIT: &[&str] = &[
     "runs",
     "kickoff",
     "adapter flow pinning serve temporal testing",
+    "service",
     "internal",
 ];
 

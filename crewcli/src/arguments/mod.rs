@@ -48,8 +48,10 @@ pub enum Command {
     New(New),
     /// Do the runs of a crew that are started on Temporal
     Worker(Worker),
-    /// Serve a crew as one tool of an MCP server
+    /// Serve a crew: as an MCP server, or with --http as jobs, chat and a page
     Serve(ServeCrew),
+    /// Talk with a crew or a flow
+    Chat(Chat),
     /// Print the JSON Schema of a project file, for editors
     Schema {
         /// Which file's
@@ -215,6 +217,7 @@ impl Command {
             Self::Run(Run { cluster, .. })
             | Self::Resume(Resume { cluster, .. })
             | Self::Runs(Runs { cluster, .. })
+            | Self::Serve(ServeCrew { cluster, .. })
             | Self::Show(Show { cluster, .. }) => cluster.temporal.is_some(),
             _ => false,
         }
@@ -227,9 +230,34 @@ pub struct ServeCrew {
     pub crew: Runnable,
     #[command(flatten)]
     pub listening: Listening,
-    /// How many runs may be in flight at once; a call past that is refused [default: 4]
+    /// How many runs may be in flight at once [default: 4]
     #[arg(long, value_name = "N")]
     pub concurrency: Option<std::num::NonZeroUsize>,
+    /// How many more may wait for their turn [default: 100]
+    #[arg(long, value_name = "N")]
+    pub queue: Option<usize>,
+    /// Let the web app at this origin call from a browser
+    #[arg(long, value_name = "ORIGIN", requires = "http")]
+    pub allow_origin: Vec<String>,
+    /// Where clients reach the server, as behind a proxy
+    #[arg(long, value_name = "URL", requires = "http")]
+    pub public_url: Option<String>,
+    #[command(flatten)]
+    pub cluster: Cluster,
+}
+
+#[derive(Args)]
+pub struct Chat {
+    #[command(flatten)]
+    pub crew: Runnable,
+    /// Go on with this session, or start one with this id
+    #[arg(long, value_name = "ID", conflicts_with = "no_journal")]
+    pub session: Option<String>,
+    #[command(flatten)]
+    pub inputs: Given,
+    /// Show only the replies and any warnings
+    #[arg(long, short)]
+    pub quiet: bool,
 }
 
 #[derive(Args)]

@@ -3,6 +3,7 @@
 pub mod batch;
 mod batch_file;
 mod brake;
+pub mod chat;
 pub mod check;
 pub mod completions;
 mod dependency;
@@ -13,6 +14,7 @@ pub mod mcp_call;
 pub mod mcp_list;
 pub mod mcp_lock;
 pub mod mcp_login;
+pub mod mcp_serve;
 pub mod memory;
 pub mod new;
 pub mod resume;

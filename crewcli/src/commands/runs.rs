@@ -86,6 +86,8 @@ pub async fn prune(arguments: Prune) -> Outcome {
     let is_chosen = |run: &&RunSummary| [&run.run_id].into_iter().chain(&run.batch).any(|id| chosen.contains(id));
     let removed: Vec<_> = runs.iter().filter(is_chosen).map(|run| &run.run_id).collect();
     journal.remove(removed.clone()).await?;
+    let store = crewkit::internal::project::folder_of(&arguments.dir).join(".crew");
+    crewserve::local::remove_jobs(&store, removed.iter().copied().cloned().collect()).await?;
     screen::print(&format!(
         "Removed {}, and kept {}.",
         screen::counted(removed.len(), "run"),

@@ -1,62 +1,89 @@
-//! `crew serve` and `crew mcp serve`.
+//! `crew serve`.
 
-use clap::Parser;
 use crewcore::values::reading::Reading;
-use crewkit::builtin::{Fetch, Files};
-use crewkit::internal::project;
-use crewkit::{Event, ToolServer};
+use crewkit::internal::runs::with_options;
+use crewkit::internal::{project, service};
+use crewkit::{Crew, Event, ServiceBuilder, Status};
 
 use super::run::build;
-use crate::arguments::{Listening, NamedTools, Serve, ServeCrew, Served};
+use crate::arguments::ServeCrew;
 use crate::exit::{Exit, Outcome, Stop};
-use crate::screen;
+use crate::{interrupt, screen};
 
-const TOKEN_VARIABLE: &str = "CREW_SERVE_TOKEN";
+pub(super) const TOKEN_VARIABLE: &str = "CREW_SERVE_TOKEN";
+/// How many of the runs that were interrupted are named.
+const NAMED: usize = 20;
 
 pub async fn crew(arguments: ServeCrew) -> Outcome {
-    let crew =
-        build(&arguments.crew.project.dir, &arguments.crew.options(), Reading::Bridged, arguments.crew.journal());
+    let options = arguments.crew.options();
+    let crew = build(&arguments.crew.project.dir, &options, Reading::Bridged, arguments.crew.journal());
     let crew = crew.runtime(&crate::spans::runtime().on_event(log).build()).build()?;
     crew.warnings().iter().chain(&project::unmet_needs(&crew)).for_each(screen::problem);
-    let server = ToolServer::new(crew.name()).crew(&crew);
-    let server = arguments.concurrency.into_iter().fold(server, |server, runs| server.concurrency(runs.get()));
-    listen(server, &arguments.listening, project::variable(&crew, TOKEN_VARIABLE)).await
+    let builder = service::builder(&crew, arguments.listening.http);
+    serve(&crew, builder.kickoff(move |kickoff| with_options(kickoff, options.clone())), &arguments).await
 }
 
 fn log(event: &Event) {
     match event {
         Event::Warning { message, .. } => screen::warn(message),
-        Event::RunFinished { output, .. } => match &output.error {
-            Some(error) => screen::warn(format!("run {}: {error}", output.run_id)),
-            None => screen::note(format!("Run {} finished: {} tokens", output.run_id, output.usage.total_tokens)),
+        Event::RunFinished { run_id, output, .. } => match (output.status, &output.error) {
+            (Status::Interrupted, _) => {}
+            (Status::Paused, _) => screen::note(format!("Run {run_id} waits for a person")),
+            (_, Some(error)) => screen::warn(format!("run {run_id}: {error}")),
+            (_, None) => screen::note(format!("Run {run_id} finished: {} tokens", output.usage.total_tokens)),
         },
         _ => {}
     }
 }
 
-pub async fn tools(mut arguments: Serve) -> Outcome {
-    let server = match arguments.tools {
-        Served::Fetch { allow_private, ignore_robots_txt, user_agent } => {
-            let fetch = Fetch::new().allow_private(allow_private).ignore_robots_txt(ignore_robots_txt);
-            ToolServer::new("fetch").tool(user_agent.into_iter().fold(fetch, Fetch::user_agent))
+pub(super) async fn serve(crew: &Crew, builder: ServiceBuilder, arguments: &ServeCrew) -> Outcome {
+    let ServeCrew { concurrency, queue, allow_origin, public_url, listening, .. } = arguments;
+    let builder = concurrency.iter().fold(builder, |builder, runs| builder.concurrency(runs.get()));
+    let builder = queue.iter().copied().fold(builder, ServiceBuilder::queue);
+    let builder = public_url
+        .iter()
+        .fold(allow_origin.iter().fold(builder, ServiceBuilder::allow_origin), ServiceBuilder::public_url);
+    let token = listening.http.and_then(|_| project::variable(crew, TOKEN_VARIABLE));
+    let stop = interrupt::signal();
+    // The port is taken first, so that a server which cannot start takes up no job.
+    let listener = listening.http.map(service::listen).transpose()?;
+    let service =
+        token.into_iter().fold(builder, ServiceBuilder::bearer).build().await.map_err(Stop::without_places)?;
+    let (unfinished, exit) = match listener {
+        Some((listener, address)) => {
+            screen::note(format!("Serving MCP at http://{address}/mcp\nThe page is at http://{address}/"));
+            if let recovered @ 1.. = service::recovered(&service) {
+                screen::note(format!("Going on with {}", screen::counted(recovered, "run")));
+            }
+            (service::serve_http(&service, listener, stop).await, Exit::Interrupted)
         }
-        Served::Files { dir, write } => ToolServer::new("files").tool(Files::new(dir).write(write)),
-        Served::Tools(tools) => project::tool_server(&tools.dir, &tools.names)?,
-        Served::Named(words) => {
-            let NamedTools { tools, listening } = NamedTools::parse_from(words);
-            arguments.listening.http = arguments.listening.http.or(listening.http);
-            project::tool_server(&tools.dir, &tools.names)?
+        None => {
+            let mut serving = std::pin::pin!(service::serve_stdio(&service));
+            let exit = tokio::select! {
+                () = stop => Exit::Interrupted,
+                served = &mut serving => served.map(|()| Exit::Done)?,
+            };
+            (service.shutdown().await, exit)
         }
     };
-    listen(server, &arguments.listening, std::env::var(TOKEN_VARIABLE).ok()).await
+    crew.runtime().shutdown().await;
+    name_the_unfinished(&unfinished, arguments);
+    Ok(exit)
 }
 
-async fn listen(server: ToolServer, listening: &Listening, token: Option<String>) -> Outcome {
-    let served = async {
-        let Some(address) = listening.http else { return server.stdio().await };
-        let server = token.into_iter().fold(server, ToolServer::bearer).http(address).await?;
-        screen::note(format!("Serving MCP at {}", server.url()));
-        server.run().await
+fn name_the_unfinished(runs: &[String], ServeCrew { crew, .. }: &ServeCrew) {
+    if runs.is_empty() {
+        return;
+    }
+    let count = screen::counted(runs.len(), "run");
+    let ids: String = runs.iter().take(NAMED).map(|id| format!("\n  {id}")).collect();
+    let more = if runs.len() > NAMED { "\n  …" } else { "" };
+    let flags = screen::dir_flag(&crew.project.dir);
+    let what_now = match crew.no_journal {
+        true => "With --no-journal, nothing of that work is kept.".to_owned(),
+        false => format!(
+            "The next `crew serve --http` goes on with them. For one that had begun, so does `crew resume ID{flags}`."
+        ),
     };
-    served.await.map(|()| Exit::Done).map_err(Stop::without_places)
+    screen::note(format!("Stopped with {count} unfinished:{ids}{more}\n{what_now}"));
 }

@@ -9,7 +9,7 @@ use crewkit::{MethodOutput, Run, RunFilter, RunSummary, Runs, Status, Usage};
 use super::runs::{find, line};
 use crate::arguments::Show;
 use crate::exit::{Exit, Outcome, Stop};
-use crate::screen::{self, counted, trace};
+use crate::screen::{self, counted};
 
 pub async fn show(arguments: Show) -> Outcome {
     let journal = runs::journal_of(&arguments.dir);
@@ -19,8 +19,7 @@ pub async fn show(arguments: Show) -> Outcome {
         None => latest(all.list(RunFilter::new().limit(1)).await?)?,
     };
     if arguments.html {
-        let (run, history) = runs::with_history(&all, &run_id).await?;
-        screen::print(&trace::page(&run, &history).map_err(|error| Stop::Other(Exit::Failed, error.to_string()))?)?;
+        screen::print(&runs::trace(&all, &run_id).await?)?;
         return Ok(Exit::Done);
     }
     let run = all.get(&run_id).await?;

@@ -4,13 +4,13 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use crewcore::values::reading::Reading;
-use crewkit::internal::{project, temporal};
+use crewkit::internal::{project, service, temporal};
 use crewkit::{Crew, Event, Inputs, RunFilter, Status, Temporal, TemporalBuilder};
 use serde_json::json;
 
 use super::run::{follow, labelled, report};
 use super::{batch, batch_file, resume, runs, show};
-use crate::arguments::{Cluster, Command, Resume, Run, Show, Worker};
+use crate::arguments::{Cluster, Command, Resume, Run, Runnable, ServeCrew, Show, Worker};
 use crate::event_file::Arrival;
 use crate::exit::{Exit, Outcome, Stop};
 use crate::{interrupt, screen};
@@ -21,6 +21,7 @@ pub async fn dispatch(command: Command) -> Outcome {
         Command::Run(arguments) => run(arguments).await,
         Command::Resume(arguments) => go_on(arguments).await,
         Command::Show(arguments) => describe(arguments).await,
+        Command::Serve(arguments) => serve(arguments).await,
         Command::Runs(arguments) => {
             let crew = project::open(&arguments.dir, &Inputs::new(), Reading::Parsed).build()?;
             runs::print(&connect(&crew, &arguments.cluster).await?.list(&crew, arguments.filter()).await?, &arguments)
@@ -72,16 +73,28 @@ async fn work(arguments: Worker) -> Outcome {
     Ok(Exit::Done)
 }
 
+async fn serve(arguments: ServeCrew) -> Outcome {
+    let crew = open_for_workers(&arguments.crew)?;
+    let temporal = connect(&crew, &arguments.cluster).await?;
+    let builder = service::builder(&crew, arguments.listening.http).temporal(&temporal);
+    super::serve::serve(&crew, builder, &arguments).await
+}
+
+/// The crew, for a process that only starts its runs.
+fn open_for_workers(crew: &Runnable) -> Result<Crew, Stop> {
+    refuse_model(crew.model.as_ref())?;
+    if crew.no_journal || crew.project.locked {
+        return Err(Stop::usage(
+            "--no-journal and --locked have no meaning for a run on Temporal\n  fix: give --locked to `crew worker`",
+        ));
+    }
+    Ok(crew.project.open(None, Reading::Bridged).build()?)
+}
+
 async fn run(arguments: Run) -> Outcome {
     let connected = async {
-        refuse_model(arguments.crew.model.as_ref())?;
-        if arguments.crew.no_journal || arguments.crew.project.locked {
-            return Err(Stop::usage(
-                "--no-journal and --locked have no meaning for a run on Temporal\n  fix: give --locked to `crew worker`",
-            ));
-        }
-        let crew = arguments.crew.project.open(None, Reading::Bridged).build()?;
-        Ok((arguments.inputs.read_for(&crew)?, connect(&crew, &arguments.cluster).await?, crew))
+        let crew = open_for_workers(&arguments.crew)?;
+        Ok::<_, Stop>((arguments.inputs.read_for(&crew)?, connect(&crew, &arguments.cluster).await?, crew))
     };
     let (inputs, temporal, crew) = match connected.await {
         Ok(connected) => connected,

@@ -4,7 +4,6 @@ mod form;
 mod person;
 mod progress;
 mod streams;
-pub mod trace;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -18,7 +17,7 @@ use crewcore::base::text::excerpt;
 use crewkit::serde::Serialize;
 use crewkit::{CrewOutput, MethodOutput, Problem, Question, QuestionKind};
 
-pub use crewcore::base::text::counted;
+pub use crewcore::base::text::{counted, visit_name};
 pub use person::{Terminal, browser, login_name};
 pub use progress::Progress;
 pub use streams::{has_reader, write_all};
@@ -87,11 +86,6 @@ fn tally(methods: &[MethodOutput]) -> String {
     methods.iter().filter_map(named).collect::<Vec<_>>().join(", ")
 }
 
-/// A method's name, with the number of any visit but the first.
-pub fn visit_name(method: &str, visit: u32) -> String {
-    if visit > 1 { format!("{method}#{visit}") } else { method.to_owned() }
-}
-
 /// The flag that leads back to a project, if it needs one.
 pub fn dir_flag(dir: &Path) -> String {
     if dir == Path::new(".") { String::new() } else { flag("dir", &dir.display().to_string()) }
@@ -140,7 +134,7 @@ pub fn note(line: impl Display) {
 }
 
 /// Text from a model, a server or a file, with nothing left in it that a terminal would obey.
-fn defused(text: &str) -> Cow<'_, str> {
+pub fn defused(text: &str) -> Cow<'_, str> {
     let is_active = |c: char| {
         (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
     };

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use console::{Style, Term};
 use crewcore::base::json;
-use crewcore::base::text::excerpt;
+use crewcore::base::text::{excerpt, time};
 use crewcore::values::report::split_item_name;
 use crewkit::internal::project;
 use crewkit::{Crew, CrewOutput, Event, SourceStatus, Status, TaskOutput};
@@ -327,12 +327,4 @@ fn paint(style: Style, text: impl Display) -> String {
 
 fn dim(text: impl Display) -> String {
     paint(Style::new().dim(), text)
-}
-
-pub(super) fn time(span: Duration) -> String {
-    if span < Duration::from_secs(1) {
-        format!("{} ms", span.as_millis())
-    } else {
-        format!("{:.1} s", span.as_secs_f64())
-    }
 }

@@ -9,7 +9,7 @@ use crate::base::text::unfenced;
 const MAX_TRIES: usize = 16;
 
 /// The JSON that is the whole of `text`, or the longest object or list in it, with its own spelling.
-pub(crate) fn json_in(text: &str) -> Result<(&str, Value), String> {
+pub fn json_in(text: &str) -> Result<(&str, Value), String> {
     let whole = unfenced(text);
     let mut fault = match json::parse(whole) {
         Ok(value) => return Ok((whole, value)),

@@ -1,6 +1,6 @@
 //! Text, JSON and messages. Nothing here knows what a crew is.
 
-pub(crate) mod embedded_json;
+pub mod embedded_json;
 pub mod json;
 pub mod panics;
 pub mod private_files;

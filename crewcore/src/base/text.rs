@@ -143,3 +143,13 @@ pub(crate) fn unfenced(text: &str) -> &str {
 pub(crate) fn has_unpaired_fence(text: &str) -> bool {
     text.matches("```").count() % 2 == 1
 }
+
+/// `40 ms`, `1.5 s`.
+pub fn time(span: std::time::Duration) -> String {
+    if span.as_secs() == 0 { format!("{} ms", span.as_millis()) } else { format!("{:.1} s", span.as_secs_f64()) }
+}
+
+/// A method's name, with the number of any visit but the first.
+pub fn visit_name(method: &str, visit: u32) -> String {
+    if visit > 1 { format!("{method}#{visit}") } else { method.to_owned() }
+}

@@ -33,15 +33,28 @@ pub fn pieces(text: &str) -> Vec<Piece<'_>> {
     pieces
 }
 
+/// The setting that stands for `text` itself.
+pub fn literal(text: &str) -> String {
+    // A `${` that nothing closes is text already.
+    let (closed, rest) = text.split_at(text.rfind('}').unwrap_or_default());
+    closed.replace("${", "$${") + rest
+}
+
 /// The process's environment, laid over a project's `.env`. The process's own is never changed.
 #[derive(Clone, Default)]
 pub struct Environment {
     dotenv: Arc<BTreeMap<String, String>>,
+    /// Those of one run, which are laid over both.
+    own: Arc<BTreeMap<String, String>>,
 }
 
 impl Environment {
     pub fn with_dotenv(dotenv: BTreeMap<String, String>) -> Self {
-        Self { dotenv: Arc::new(dotenv) }
+        Self { dotenv: Arc::new(dotenv), own: Arc::default() }
+    }
+
+    pub fn overlaid(&self, own: BTreeMap<String, String>) -> Self {
+        Self { dotenv: self.dotenv.clone(), own: Arc::new(own) }
     }
 
     /// With the `.env` of `outer` beneath its own.
@@ -51,7 +64,7 @@ impl Environment {
 
     /// The value of a variable, which may be empty.
     pub fn raw(&self, name: &str) -> Option<String> {
-        std::env::var(name).ok().or_else(|| self.dotenv.get(name).cloned())
+        self.own.get(name).cloned().or_else(|| std::env::var(name).ok()).or_else(|| self.dotenv.get(name).cloned())
     }
 
     /// The value of a variable, unless it is blank.

@@ -7,7 +7,7 @@ use crate::spec::AgentSpec;
 
 #[rustfmt::skip]
 pub(super) const UNSUPPORTED: &[&str] = &[
-    "a2a", "agent_executor", "allow_code_execution", "apps", "cache_handler", "callbacks", "checkpoint",
+    "agent_executor", "allow_code_execution", "apps", "cache_handler", "callbacks", "checkpoint",
     "code_execution_mode", "config", "entity_type", "executor_class", "from_repository",
     "function_calling_llm", "guardrail", "guardrail_max_retries", "i18n",
     "max_reasoning_attempts", "max_retry_limit", "multimodal", "planning", "planning_config",
@@ -34,6 +34,7 @@ impl FromNode for AgentSpec {
             parallel_tool_calls: fields.optional("parallel_tool_calls"),
             use_system_prompt: fields.optional("use_system_prompt"),
             allow_delegation: fields.or_default("allow_delegation"),
+            a2a: super::remote_agent::read(&mut fields),
             max_rpm: fields.optional("max_rpm"),
             respect_context_window: fields.optional("respect_context_window"),
             max_iter: fields.optional("max_iter"),

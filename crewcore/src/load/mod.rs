@@ -16,6 +16,7 @@ mod material;
 pub mod mcp_config;
 mod node;
 mod oauth;
+mod remote_agent;
 pub mod replacements;
 mod server;
 mod task;

@@ -10,9 +10,8 @@ pub const SET_CREW_PYTHON: &str =
 /// The fix for a key that has no effect, or for one that refers to Python.
 pub(super) fn of_key(key: &str) -> &'static str {
     match key {
-        "memory" | "embedder" | "knowledge" | "knowledge_sources" | "knowledge_config" | "input_files" | "skills" => {
-            "write it as plain settings in crew.yaml"
-        }
+        "memory" | "embedder" | "knowledge" | "knowledge_sources" | "knowledge_config" | "input_files" | "skills"
+        | "a2a" => "write it as plain settings in crew.yaml",
         "callback"
         | "callbacks"
         | "step_callback"
@@ -21,9 +20,7 @@ pub(super) fn of_key(key: &str) -> &'static str {
         | "after_kickoff_callbacks" => "use `Hooks` in Rust, or follow the events of the run",
         "checkpoint" => "remove it: every run is journalled, and `crew resume` goes on with one",
         "output_log_file" | "tracing" | "stream" => "follow the events of the run",
-        "allow_code_execution" | "code_execution_mode" | "apps" | "a2a" => {
-            "add an MCP server that does its job to `mcps`"
-        }
+        "allow_code_execution" | "code_execution_mode" | "apps" => "add an MCP server that does its job to `mcps`",
         "frequency_penalty" | "logit_bias" | "presence_penalty" | "seed" | "stop" | "thinking" | "top_k" => {
             "put it under `extra_body`, as the provider's API names it"
         }

@@ -39,6 +39,7 @@ pub use validate_wrapped::script_of;
 
 use crate::base::problem::{ConfigError, Located, Place, Problem, fail_on_errors, with_flag_fix};
 use crate::spec::{AgentSpec, CrewSpec, Limits, PLANNER, TaskSpec};
+use crate::values::chat::Chat;
 use filler::Filler;
 use knowledge::PlannedKnowledge;
 use output_path::ProjectFiles;
@@ -53,6 +54,7 @@ pub struct Plan {
     pub tasks: Vec<PlannedTask>,
     /// Laid over the crew's defaults.
     pub inputs: Map<String, Value>,
+    pub chat: Chat,
     /// An index into `agents`.
     pub planner: Option<usize>,
     pub limits: Limits,
@@ -161,6 +163,7 @@ impl Plan {
         Ok(Self {
             agents,
             tasks,
+            chat: Chat::of(&inputs),
             inputs,
             planner,
             limits: spec.limits,

@@ -57,12 +57,14 @@ pub enum Target {
     /// The process is the interpreter, which has yet to be given its arguments.
     Python(Python, Process),
     Api(Api),
+    /// One that speaks A2A, with the headers to send it.
+    Agent(Url, BTreeMap<String, String>),
 }
 
 impl Target {
     /// Whether it is no MCP server, so that we put one around it.
     pub fn is_wrapped(&self) -> bool {
-        matches!(self, Self::Command(_) | Self::Python(..) | Self::Api(_))
+        matches!(self, Self::Command(_) | Self::Python(..) | Self::Api(_) | Self::Agent(..))
     }
 }
 

@@ -56,7 +56,8 @@ impl Wiring {
                 agent.mcp_tools.iter().filter(|picks| !picks.is_empty()).flat_map(|picks| {
                     named_servers().map(|source| Source { picks: Some(picks.value.clone()), ..source })
                 });
-            let servers = listed.chain(picked).map(|source| source.for_agent(name, &agent.role));
+            let remote = agent.a2a.iter().map(|remote| Source::new(remote.0.clone(), &remote.place));
+            let servers = listed.chain(picked).chain(remote).map(|source| source.for_agent(name, &agent.role));
             // A manager is given passages, and leaves the searching to those whom it hands work to.
             let knowledge = KnowledgeTools::of(&spec.knowledge_of(name)).filter(|_| spec.manager() != Some(name));
             let knowledge = knowledge.map(|tools| Source::of_knowledge(tools).for_agent(name, &agent.role));
@@ -111,7 +112,10 @@ impl Wiring {
     pub fn of_task(&self, spec: &CrewSpec, task: &str) -> Vec<usize> {
         let agent = spec.tasks.get(task).and_then(|task| spec.agent_of(task)).or(spec.manager()).unwrap_or_default();
         let own = self.by_task.get(task);
-        let stays = |source: &Source| own.is_none() || source.is_mcp_server() || source.knowledge_tools().is_some();
+        let stays = |source: &Source| {
+            let is_remote = source.server().is_some_and(|server| server.endpoint.wraps == Some(Wrapped::Agent));
+            own.is_none() || source.is_mcp_server() || is_remote || source.knowledge_tools().is_some()
+        };
         let kept = self.of_agent(agent).iter().filter(|index| stays(&self.sources[**index]));
         own.into_iter().flatten().chain(kept).copied().collect()
     }
@@ -167,7 +171,7 @@ impl Source {
     /// What the names of its tools start with. A command and a function are known by their own names.
     pub fn prefix(&self) -> &str {
         match self.server().map(|server| &server.endpoint.wraps) {
-            Some(None | Some(Wrapped::OpenApi { .. })) => &self.name,
+            Some(None | Some(Wrapped::OpenApi { .. } | Wrapped::Agent)) => &self.name,
             _ => "",
         }
     }

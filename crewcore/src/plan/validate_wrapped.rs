@@ -26,7 +26,7 @@ pub(super) fn check(wrapped: &Wrapped, endpoint: &Endpoint, place: &Place) -> Ve
         Wrapped::OpenApi { document } if document.expose().is_empty() => {
             vec![place.error("`openapi` is empty", "write the path or the URL of the document")]
         }
-        Wrapped::OpenApi { .. } => {
+        Wrapped::OpenApi { .. } | Wrapped::Agent => {
             let base_url = endpoint.url.as_ref().and_then(|url| check_url(url, place));
             base_url
                 .map(|fault| place.error(fault.message(), "write one such as https://example.com/v1"))

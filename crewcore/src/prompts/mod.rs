@@ -1,5 +1,6 @@
 //! What the runtime itself says to a model, but for the reasons that its checks give.
 
+mod chat;
 mod flows;
 mod knowledge;
 mod sources;
@@ -10,6 +11,7 @@ use std::fmt::Write;
 
 use serde_json::json;
 
+pub use chat::*;
 pub use flows::*;
 pub use knowledge::*;
 pub use sources::*;

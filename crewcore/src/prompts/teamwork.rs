@@ -109,3 +109,24 @@ pub fn no_tool_used(names: &[String]) -> String {
 pub fn sent_back(reason: &str) -> String {
     format!("Your answer was sent back: {reason}\n\nDeal with that, and then give the whole answer again.")
 }
+
+/// `about` is what the agent's card says of it.
+pub fn remote_agent_tool(about: &str) -> ToolDefinition {
+    let description = format!("Hands work to another agent, and gives its answer. It says of itself: {about}");
+    let parameters = json!({
+        "type": "object",
+        "properties": {
+            "message": { "type": "string", "description": "The work, with all that it needs to know. It sees nothing else." },
+            "task_id": { "type": "string", "description": "Only to reply to a question of its own: the id that came with it." },
+        },
+        "required": ["message"],
+    });
+    ToolDefinition::new("delegate", description, parameters)
+}
+
+pub fn remote_agent_asks(task_id: &str, question: &str) -> String {
+    format!(
+        "The agent has not finished. It asks: {question}\nTo reply, call this tool again with the task_id {}.",
+        json!(task_id)
+    )
+}

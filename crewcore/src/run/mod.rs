@@ -5,6 +5,7 @@
 
 mod agent;
 mod calls;
+mod chat;
 mod checks;
 mod compaction;
 mod delegation;
@@ -30,6 +31,7 @@ mod unfinished;
 mod verdicts;
 mod written_calls;
 
+pub use chat::fit_chat;
 pub use join::{join_in_order, next_finished};
 pub use labels::label_in;
 pub use lone_call::{LoneCall, call_alone};
@@ -63,19 +65,23 @@ struct Run<'a, B> {
     crew: PlannedCrew<'a>,
     ledger: Mutex<Ledger>,
     to_extract: Mutex<memory::ToExtract>,
+    /// What each task is told of the chat that the run is a turn of.
+    transcript: Option<String>,
 }
 
 impl<'a, B> Run<'a, B> {
     fn new(steps: &'a Steps<'a, B>, root: &'a StepPath, crew: PlannedCrew<'a>) -> Self {
         let ledger = Mutex::new(Ledger::new(crew.plan.cites_sources()));
-        Self { steps, root, crew, ledger, to_extract: Mutex::default() }
+        Self { steps, root, crew, ledger, to_extract: Mutex::default(), transcript: None }
     }
 }
 
 /// Runs a crew's tasks, with all their steps within `root`. Their results leave as events.
 pub async fn run_crew<B: Backend>(steps: &Steps<'_, B>, root: &StepPath, crew: PlannedCrew<'_>) -> Result<(), Failure> {
-    let run = Run::new(steps, root, crew);
+    crew.plan.chat.warnings.iter().for_each(|warning| steps.report.warn(warning));
     let work = async {
+        let transcript = crate::prompts::transcript(&Box::pin(fit_chat(steps, root, crew)).await?);
+        let run = Run { transcript, ..Run::new(steps, root, crew) };
         let parts = Box::pin(planning::draft(&run)).await?;
         schedule::run_tasks(&run, &parts).await?;
         Box::pin(memory::extract_facts(&run)).await

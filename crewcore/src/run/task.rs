@@ -87,6 +87,8 @@ impl<'a> Assignment<'a> {
         let mut background = job.retrieve(&spec.description).await?;
         background.extend(self.resources(&mut conversation).await?);
         background.extend(conversation.attach(&spec).await?);
+        conversation.images.extend_from_slice(&self.plan.chat.images);
+        background.extend(job.run.transcript.clone());
         background.extend(prompts::context(&self.context));
         if spec.cite_sources {
             let instructions = job.steps.memoize(job.at(&self.path.named("sources")), job.citing_instructions()).await;

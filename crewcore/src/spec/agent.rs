@@ -3,7 +3,7 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{ApprovalEntry, ApprovalRule, KnowledgeSpec, LlmSpec, McpEntry, ToolSpec};
+use super::{ApprovalEntry, ApprovalRule, KnowledgeSpec, LlmSpec, McpEntry, RemoteAgentSpec, ToolSpec};
 use crate::base::problem::Located;
 use crate::values::seconds::Seconds;
 
@@ -34,6 +34,9 @@ pub struct AgentSpec {
     pub use_system_prompt: Option<bool>,
     /// Let it hand work and questions to the other agents.
     pub allow_delegation: bool,
+    /// Agents elsewhere that it may hand work to, over A2A.
+    #[schemars(extend("type" = ["array", "string", "object"]))]
+    pub a2a: Vec<Located<RemoteAgentSpec>>,
     /// Its model requests in any minute.
     pub max_rpm: Option<NonZeroU32>,
     /// Shorten a conversation that outgrows the model's window. Default: true.

@@ -10,6 +10,7 @@ mod knowledge;
 mod limits;
 mod llm;
 mod material;
+mod remote_agent;
 mod server;
 mod setting;
 mod task;
@@ -36,6 +37,7 @@ pub use knowledge::{InputFile, KnowledgeConfig, KnowledgeSource, KnowledgeSpec, 
 pub use limits::Limits;
 pub use llm::{Api, LlmSpec, NameOrModel, Price};
 pub use material::{Material, PromptSpec, ResourceSpec};
+pub use remote_agent::RemoteAgentSpec;
 pub use server::{Endpoint, ExpectedTools, FilterSpec, McpEntry, NameLists, ServerSpec, Transport};
 pub use setting::{Address, Secret};
 pub use task::{FocusSpec, OutputSchema, OutputSpec, TaskSpec};

@@ -28,6 +28,8 @@ pub enum Wrapped {
         /// A path or a URL.
         document: Address,
     },
+    /// An agent that speaks A2A.
+    Agent,
 }
 
 impl Wrapped {
@@ -54,7 +56,7 @@ impl Wrapped {
     /// The path of the file that it is, or else of its document.
     pub fn file(&self) -> Option<&str> {
         match self {
-            Self::Command { .. } => None,
+            Self::Command { .. } | Self::Agent => None,
             Self::Python { file, .. } => Some(file),
             Self::OpenApi { document } => Some(document.expose()).filter(|document| !document.contains("://")),
         }

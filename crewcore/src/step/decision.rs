@@ -8,7 +8,7 @@ use crate::prompts;
 use crate::values::question::{Approval, DecisionKind, DecisionRecord, Question, QuestionKind, Review};
 use crate::values::tools::{ToolResult, conform};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize)]
 pub enum Decision {
     Approve,
     Edit(Map<String, Value>),
@@ -27,6 +27,24 @@ pub struct Answer {
     pub outcome: Option<Value>,
     /// `None` in an answer that the first release gave.
     pub decision: Option<DecisionRecord>,
+}
+
+/// An answer that waits for its run to go on. Jobs store this: only add to it, with defaults.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct QueuedAnswer {
+    pub question_id: String,
+    pub answer: Answer,
+    /// How many decisions the question had had. A call that is sent again may be asked about again.
+    pub earlier: usize,
+}
+
+impl QueuedAnswer {
+    /// Itself and its question, unless an attempt that crashed has acted on it already.
+    pub fn unless_given(&self, open: &[Question], decisions: &[DecisionRecord]) -> Option<(Question, Answer)> {
+        let decided = decisions.iter().filter(|decision| decision.question_id == self.question_id).count();
+        let question = open.iter().find(|question| question.id == self.question_id && decided == self.earlier)?;
+        Some((question.clone(), self.answer.clone()))
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -95,6 +113,7 @@ impl Decision {
             decision,
             by,
             time: format!("{time:.0}"),
+            digest: None,
         };
         Ok(Some(Answer { outcome: (decision != DecisionKind::Retried).then_some(outcome), decision: Some(record) }))
     }

@@ -18,7 +18,7 @@ pub mod requests;
 mod rules;
 
 pub use backend::{Backend, Performed};
-pub use decision::{Answer, Decision, InvalidArguments, subject_of};
+pub use decision::{Answer, Decision, InvalidArguments, QueuedAnswer, subject_of};
 pub use live::{Hook, Live, LiveKnowledge};
 pub use log::{Kind, LogState, Record, Spending, StepLog};
 pub use meter::{Draw, Meter, Spent};

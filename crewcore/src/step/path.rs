@@ -119,15 +119,15 @@ impl StepPath {
 
     /// The name of the flow's crew that it belongs to, if it is in a flow.
     pub fn crew_name(&self) -> Option<String> {
-        let mut name = self.visit()?.0.to_owned();
+        let mut name = self.visit().map(|(method, _)| method.to_owned());
         for segment in &self.0 {
             match segment {
-                Segment::Step(step) => name = format!("{name}.{step}"),
+                Segment::Step(step) => name = name.map(|name| format!("{name}.{step}")),
                 Segment::Crew(crew) => return Some(crew.to_string()),
                 _ => {}
             }
         }
-        Some(name)
+        name
     }
 
     /// The task that it is in, by the name that its crew has for it.

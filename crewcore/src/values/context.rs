@@ -72,9 +72,31 @@ pub fn with_state<T: Send + Sync + 'static>(mut context: RunContext, value: T) -
     context
 }
 
+pub fn with_states(context: RunContext, states: &States) -> RunContext {
+    RunContext { states: states.over(&context.states), ..context }
+}
+
 /// A state: how many served crews stand above this run, its own included.
 #[derive(Debug, Clone, Copy)]
 pub struct Depth(pub u64);
+
+/// Where the metadata of a request holds the [`Depth`] of the run that makes it.
+pub const DEPTH_KEY: &str = "crewkit/depth";
+
+impl Depth {
+    const MAX: u64 = 3;
+
+    /// That of a run which this one asks of the served crew called `name`.
+    pub fn below(self, name: &str) -> Result<Self, String> {
+        let limit = Self::MAX;
+        let refusal = || {
+            format!(
+                "the crew `{name}` was not run, because crews may call crews only to a depth of {limit}; do the work without it"
+            )
+        };
+        (self.0 < limit).then(|| Self(self.0 + 1)).ok_or_else(refusal)
+    }
+}
 
 /// A value of the application's, such as a database pool. A tool asks for it by taking an argument of this type.
 #[derive(Debug)]

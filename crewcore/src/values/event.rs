@@ -385,6 +385,10 @@ impl Event {
     }
 }
 
+pub fn run_finished(output: CrewOutput) -> Event {
+    Event::RunFinished { run_id: output.run_id.clone(), output }
+}
+
 /// As little of `event` as a run's output is made of, for work that will not be read back. `None` for most.
 pub fn for_the_output(event: &Event) -> Option<Event> {
     let mut event = in_run(event.clone(), "")?;

@@ -1,5 +1,6 @@
 //! What passes through a run, and the traits that users implement. `crewkit` exports most of these types.
 
+pub mod chat;
 pub mod condition;
 pub mod context;
 pub mod edition;
@@ -16,6 +17,7 @@ pub mod output;
 pub mod person;
 pub mod question;
 pub mod reading;
+pub mod repeated_events;
 pub mod report;
 pub mod scope;
 pub mod seconds;

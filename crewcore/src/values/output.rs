@@ -53,6 +53,10 @@ pub struct CrewOutput {
     /// The visits to a flow's methods, in the order in which they finished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub methods: Option<Vec<MethodOutput>>,
+    /// For a session to keep, if this turn had to sum up its start.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chat_summary: Option<crate::values::chat::Summary>,
 }
 
 /// What one visit to a method of a flow came to.

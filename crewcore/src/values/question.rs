@@ -162,6 +162,10 @@ pub struct DecisionRecord {
     pub by: Option<String>,
     /// When, in RFC 3339.
     pub time: String,
+    /// For a job, what tells this decision from another without holding its words.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
 }
 
 /// What a person decided.

@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use crate::base::secrets::Secrets;
 use crate::base::text::head;
 use crate::lock;
+use crate::values::chat::Summary;
 use crate::values::event::Event;
 use crate::values::failure::Failure;
 use crate::values::output::{CrewOutput, MethodOutput, Status, TaskOutput, ToolCallRecord, method_output};
@@ -162,6 +163,10 @@ impl Report {
         let output = &mut lock(&self.state).output;
         output.raw = raw;
         output.json = json;
+    }
+
+    pub fn set_chat_summary(&self, summary: Option<Summary>) {
+        lock(&self.state).output.chat_summary = summary;
     }
 
     /// Scrubbed before it is cut, because half a secret is no longer recognised.

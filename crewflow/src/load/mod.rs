@@ -2,6 +2,7 @@
 
 mod action;
 mod classes;
+mod conversational;
 mod find;
 mod method;
 mod state;
@@ -60,7 +61,7 @@ pub fn parse(mut file: Node, schema_of: SchemaOfClass<'_>, problems: &mut Vec<Pr
     flow.persist = persistence(&mut fields).or(flow.persist);
     flow.output = given(&mut fields, "output").map(|output| Template::of_node(output, fields.problems));
     if given(&mut fields, "conversational").is_some_and(is_switched_on) {
-        fields.warn_of("conversational", "is not supported, so the flow runs once and does not chat", "remove it");
+        flow.conversational = fields.optional("conversational");
     }
     let methods = fields.node("methods").and_then(|methods| entries("methods", methods, fields.problems));
     for (name, node) in methods.unwrap_or_default() {

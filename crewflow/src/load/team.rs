@@ -28,7 +28,7 @@ pub(super) fn agent(name: &str, fields: &mut Fields<'_>, place: &Place) -> Optio
     if input.is_none() {
         problems.push(place.error("an agent's action needs `input`", "add `input: …` under `with`"));
     }
-    Some(Action::Agent(Box::new(AgentAction { agent: agent?, task: task?, input: input? })))
+    Some(Action::Agent(Box::new(AgentAction::new(agent?, task?, input?))))
 }
 
 pub(super) fn crew(fields: &mut Fields<'_>, place: &Place) -> Option<Action> {

@@ -9,6 +9,7 @@ use crewcore::values::scope::Scope;
 use serde_json::{Map, Value};
 
 use super::Run;
+use crate::chat::route_in;
 use crate::data::{Datum, Snapshot};
 use crate::spec::Action;
 
@@ -88,6 +89,11 @@ impl<'a, B: Backend> Work<'a, B> {
         let mut changes = Map::new();
         let output = match action {
             Action::Expression(expression) => expression.evaluate(snapshot, secrets)?,
+            Action::Agent(agent) if let Some(fallback) = &agent.fallback_label => {
+                let unchecked = self.at(self.path.clone());
+                let answer = Box::pin(unchecked.agent(agent.input.render(snapshot, secrets)?)).await?;
+                route_in(answer["raw"].as_str().unwrap_or_default(), self.labels).unwrap_or(fallback).into()
+            }
             Action::Agent(agent) => Box::pin(self.agent(agent.input.render(snapshot, secrets)?)).await?,
             Action::Crew(crew) => {
                 let input = |(name, template): (&String, &crate::expression::Template)| {

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use crewcore::base::json;
 use crewcore::plan::knowledge::scope_inputs;
 use crewcore::plan::{Origin, Plan, Wiring, window_key};
-use crewcore::run::{LoneCall, PlannedCrew, call_alone, run_crew};
+use crewcore::run::{LoneCall, PlannedCrew, call_alone, fit_chat, run_crew};
 use crewcore::spec::{Limits, Wrapped};
 use crewcore::step::requests::RunHook;
 use crewcore::step::{Backend, Hook, Segment};
+use crewcore::values::chat::Chat;
 use crewcore::values::event::{Event, task_of};
 use crewcore::values::failure::refusal;
 use crewcore::values::output::{CrewOutput, TaskOutput};
@@ -82,6 +83,14 @@ impl<'a, B: Backend> Work<'a, B> {
         Ok(data.unwrap_or_else(|| result.text().into()))
     }
 
+    /// Has the crew that this path names sum up the start of the chat, if it is too long.
+    pub(super) async fn fit_chat(&self) -> Result<Chat, Fault> {
+        let (name, crew) = self.inner_crew()?;
+        let plan = self.plan(&name, crew, &crews::literal_inputs(crew.spec()))?;
+        let planned = PlannedCrew { plan: &plan, wiring: crew.wiring(), check_answer: &|_, _| Ok(()) };
+        Ok(fit_chat(self.run.steps, &self.path, planned).await?)
+    }
+
     /// What the scope of a crew's memory takes from the flow's inputs. The state may have been set by a model since.
     fn scope_inputs(&self, crew: &dyn InnerCrew) -> Map<String, Value> {
         let given = |name: String| Some((name.clone(), self.run.flow.plan.inputs.get(&name)?.clone()));
@@ -103,6 +112,7 @@ impl<'a, B: Backend> Work<'a, B> {
         // The flow's limits hold for the whole run.
         plan.limits = Limits::default();
         plan.has_hooks = of_flow.has_hooks;
+        plan.chat = self.run.chat.get().unwrap_or(&of_flow.chat).clone();
         plan.labels = self.labels.to_vec();
         for agent in &mut plan.agents {
             agent.context_window = of_flow.inner_windows.get(&window_key(name, &agent.name)).copied();

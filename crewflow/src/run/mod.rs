@@ -15,11 +15,12 @@ mod schedule;
 mod visit;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crewcore::plan::Plan;
 use crewcore::run::next_finished;
 use crewcore::step::{Backend, Segment, Step, StepPath, Steps};
+use crewcore::values::chat::{Chat, without_chat};
 use crewcore::values::failure::{Failure, limit_reached};
 use crewcore::values::report::Report;
 use crewcore::values::scope::Scope;
@@ -29,6 +30,7 @@ use crate::data::{Datum, Snapshot};
 use crate::expression::Root;
 use crate::spec::FlowSpec;
 use crate::state::{ID, StateCheck};
+use action::Work;
 use progress::Progress;
 use schedule::{Schedule, Visit};
 use visit::Visited;
@@ -50,6 +52,8 @@ struct Run<'a, B> {
     steps: &'a Steps<'a, B>,
     report: &'a Arc<Report>,
     flow: &'a PlannedFlow<'a>,
+    /// The chat that the run is a turn of, once it fits a prompt.
+    chat: OnceLock<Chat>,
 }
 
 /// A visit that may begin, with what it sees.
@@ -80,7 +84,7 @@ struct Queue<'f> {
 /// Runs a flow. Its state, its result and the output of each visit go to `report`.
 pub async fn run_flow<B: Backend>(backend: &B, report: &Arc<Report>, flow: &PlannedFlow<'_>) -> Result<(), Failure> {
     let steps = &Steps::new(backend, report);
-    let run = &Run { steps, report, flow };
+    let run = &Run { steps, report, flow, chat: OnceLock::new() };
     let Some(limit) = flow.plan.limits.max_execution_time else { return run.to_the_end().await };
     let deadline = Step { path: &StepPath::root().child(Segment::Deadline), scope: Scope::default() };
     let outcome = steps.within(deadline, limit.0, Box::pin(run.to_the_end())).await;
@@ -90,6 +94,7 @@ pub async fn run_flow<B: Backend>(backend: &B, report: &Arc<Report>, flow: &Plan
 impl<'a, B: Backend> Run<'a, B> {
     async fn to_the_end(&self) -> Result<(), Failure> {
         let mut progress = Progress::new(self, self.first_snapshot().await);
+        Box::pin(self.fit_chat()).await?;
         let mut schedule = Schedule::new(self.flow.spec);
         let mut queue = Queue::default();
         self.enqueue(schedule.start()?, &progress, &mut queue);
@@ -128,6 +133,20 @@ impl<'a, B: Backend> Run<'a, B> {
         progress.conclude()
     }
 
+    /// It is done once, by the first crew that has a task, so that the others need not.
+    async fn fit_chat(&self) -> Result<(), Failure> {
+        let PlannedFlow { spec, plan, crews, .. } = self.flow;
+        plan.chat.warnings.iter().for_each(|warning| self.report.warn(warning));
+        let has_a_task = |name: &String| crews.get(name.as_str()).is_some_and(|crew| !crew.spec().tasks.is_empty());
+        let first = (!plan.chat.messages.is_empty()).then(|| spec.actions().map(|(name, _)| name).find(has_a_task));
+        let Some(name) = first.flatten() else { return Ok(()) };
+        let path = StepPath::root().child(Segment::Crew(name.as_str().into()));
+        let work = Work { run: self, report: self.report, path, labels: &[], is_last_chance: true };
+        let chat = work.fit_chat().await.map_err(|fault| fault.of(&name))?;
+        self.chat.get_or_init(|| chat);
+        Ok(())
+    }
+
     /// A visit, or the halting of the run, which never returns.
     async fn branch(&self, work: Result<Pending<'a>, Failure>) -> (Pending<'a>, Visited) {
         match work {
@@ -157,7 +176,7 @@ impl<'a, B: Backend> Run<'a, B> {
             id = self.memoize("id", id).await;
         }
         snapshot.state.insert(ID, Datum::new(id.into()));
-        snapshot.state.extend(plan.inputs.clone());
+        snapshot.state.extend(without_chat(plan.inputs.clone()));
         if spec.expressions().filter_map(|expression| expression.references()).any(|references| references.uses_now) {
             snapshot.now = Some(Datum::new(self.memoize("now", self.steps.now().timestamp().to_string()).await.into()));
         }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crewcore::step::{Backend, Kind};
+use crewcore::values::chat::ChatMessage;
 use crewcore::values::failure::{Failure, flow_failure};
 use crewcore::values::output::method_output;
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,7 @@ use serde_json::{Map, Value};
 use super::schedule::{Fired, Schedule, Visit};
 use super::visit::{Outcome, Visited};
 use super::{Pending, Run, result};
+use crate::chat::MESSAGES;
 use crate::data::{Datum, Snapshot, check_size, size_of};
 use crate::limits::MAX_KEPT_BYTES;
 use crate::spec::MethodSpec;
@@ -52,7 +54,7 @@ impl<'a, B: Backend> Progress<'a, B> {
         visited: Visited,
         schedule: &mut Schedule<'_>,
     ) -> Result<Vec<Visit>, Failure> {
-        let Run { steps, report, flow } = *self.run;
+        let Run { steps, report, flow, .. } = *self.run;
         let path = pending.finish_path();
         let stored = steps.recall::<Finish>(pending.at(&path)).await.filter(|_| !steps.is_replay());
         let is_new = stored.is_none();
@@ -144,8 +146,22 @@ impl<'a, B: Backend> Progress<'a, B> {
         check_size(bytes, "the state").map(|()| fitted)
     }
 
-    /// Gives the run the result that the flow's `output` asks for.
+    /// Settles the result, which in a chat is also the last of the state's messages.
     pub fn conclude(&self) -> Result<(), Failure> {
+        let Run { report, flow, .. } = self.run;
+        self.apply_output()?;
+        if flow.spec.conversational.is_some() {
+            let earlier = self.present.state.get(MESSAGES).and_then(|messages| messages.json.as_array().cloned());
+            let reply = serde_json::json!(ChatMessage::assistant(report.conclude(None).raw));
+            report.change_state(Map::from_iter([(
+                MESSAGES.to_owned(),
+                earlier.into_iter().flatten().chain([reply]).collect(),
+            )]));
+        }
+        Ok(())
+    }
+
+    fn apply_output(&self) -> Result<(), Failure> {
         let Run { report, flow, .. } = self.run;
         let Some(template) = &flow.spec.output else { return Ok(()) };
         let output =

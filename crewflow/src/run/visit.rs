@@ -149,7 +149,7 @@ fn mark_of(attempt: &StepPath) -> StepPath {
 
 impl Fault {
     /// The failure of a run that ends with it.
-    fn of(self, method: &str) -> Failure {
+    pub(super) fn of(self, method: &str) -> Failure {
         match self {
             Self::Handleable { reason, cause } => flow_failure(Some(method), reason, cause.map(|cause| *cause)),
             Self::Fatal(failure) => failure,

@@ -115,7 +115,7 @@ fn call(key: &Ident, value: &Expr) -> Result<TokenStream> {
         "focus" if matches!(value, Expr::Tuple(_)) => with_arguments("focus", value)?,
         "focus" => quote!(.#key(#value, 2000)),
         "output" => quote!(.#key::<#value>()),
-        "guardrail" | "guardrail_fn" => each(&key.to_string()),
+        "guardrail" | "guardrail_fn" | "guardrail_async" | "a2a" => each(&key.to_string()),
         "require_tool_use" | "require_approval"
             if matches!(value, Expr::Lit(syn::ExprLit { lit: syn::Lit::Bool(_), .. })) =>
         {

@@ -29,19 +29,30 @@ impl ToolServer {
             .map(|host| format!("{host}:{}", address.port()))
             .into_iter()
             .chain([address.to_string()]);
-        let config = StreamableHttpServerConfig::default()
-            .with_legacy_session_mode(has_sessions)
-            .with_allowed_origins(hosts.clone().map(|host| format!("http://{host}")))
-            .with_max_request_body_bytes(crate::MAX_MESSAGE_BYTES);
+        let config = config(has_sessions).with_allowed_origins(hosts.clone().map(|host| format!("http://{host}")));
         // We cannot know the names by which other machines reach us. There the token does that check's job.
         let config =
             if address.ip().is_loopback() { config.with_allowed_hosts(hosts) } else { config.disable_allowed_hosts() };
         let _ends_calls = config.cancellation_token.clone().drop_guard();
-        let service =
-            StreamableHttpService::new(move || Ok(self.clone()), Arc::new(LocalSessionManager::default()), config);
         let guard = from_fn(move |request, next| admit(token.clone(), request, next));
-        axum::serve(listener, axum::Router::new().nest_service("/mcp", service).layer(guard)).await
+        axum::serve(listener, self.routes(config).layer(guard)).await
     }
+
+    /// `/mcp` for a server that has guards of its own. Its streams end when `stop` is cancelled.
+    pub fn unguarded_routes(self, stop: tokio_util::sync::CancellationToken) -> axum::Router {
+        self.routes(config(true).disable_allowed_hosts().disable_allowed_origins().with_cancellation_token(stop))
+    }
+
+    fn routes(self, config: StreamableHttpServerConfig) -> axum::Router {
+        let sessions = Arc::new(LocalSessionManager::default());
+        axum::Router::new().nest_service("/mcp", StreamableHttpService::new(move || Ok(self.clone()), sessions, config))
+    }
+}
+
+fn config(has_sessions: bool) -> StreamableHttpServerConfig {
+    StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(has_sessions)
+        .with_max_request_body_bytes(crate::MAX_MESSAGE_BYTES)
 }
 
 async fn admit(token: Option<String>, request: Request, next: Next) -> Response {

@@ -1,5 +1,6 @@
 //! A toolset as an MCP server.
 
+mod asker;
 mod http;
 mod progress;
 
@@ -19,10 +20,10 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+pub use asker::Asker;
 pub use progress::Progress;
 
-/// Where a request's `_meta` holds the [`Depth`] of the run that makes it.
-pub(crate) const DEPTH_KEY: &str = "crewkit/depth";
+pub(crate) use crewcore::values::context::DEPTH_KEY;
 
 #[derive(Clone)]
 pub struct ToolServer {
@@ -78,11 +79,16 @@ impl ServerHandler for ToolServer {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let depth = Depth(context.meta.0.0.get(DEPTH_KEY).and_then(Value::as_u64).unwrap_or_default());
+        let asker = Asker::new(&request, &context);
+        let caller = with_state(with_state(self.context.clone(), depth), asker.clone());
         let call = progress::relayed(&context, |progress| async move {
-            let caller = with_state(with_state(self.context.clone(), depth), progress);
+            let caller = with_state(caller, progress);
             catch_panic(self.tools.call(&request.name, request.arguments.unwrap_or_default().into(), &caller)).await
         });
         let outcome = context.ct.run_until_cancelled(call).await;
+        if let Some(question) = asker.pending() {
+            return Ok(question.into());
+        }
         let result = outcome.unwrap_or_else(|| Err("the call was cancelled".into())).unwrap_or_else(ToolResult::error);
         let images = result.images().iter().map(|image| ContentBlock::image(image.base64(), image.media_type()));
         let content = [ContentBlock::text(result.text())].into_iter().chain(images).collect();

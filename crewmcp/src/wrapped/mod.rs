@@ -1,5 +1,6 @@
-//! The servers that we put around a command, a Python file or an OpenAPI document.
+//! The servers that we put around a command, a Python file, an OpenAPI document or a remote agent.
 
+pub(crate) mod a2a;
 pub(crate) mod command;
 pub(crate) mod openapi;
 pub(crate) mod python;

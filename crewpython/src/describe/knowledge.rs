@@ -1,4 +1,4 @@
-//! CrewAI's classes for knowledge, memory and files, as the maps that its JSONC has for them.
+//! CrewAI's classes for knowledge, memory, files and remote agents, as the maps that its JSONC has for them.
 
 use crewcore::load::Node;
 
@@ -7,10 +7,10 @@ use super::{Describer, entry, list, map};
 use crate::value::{Doubt, Item, Kind, Value};
 
 #[rustfmt::skip]
-const CLASSES: [&str; 15] = [
+const CLASSES: [&str; 19] = [
     "StringKnowledgeSource", "TextFileKnowledgeSource", "PDFKnowledgeSource", "CSVKnowledgeSource", "ExcelKnowledgeSource",
     "JSONKnowledgeSource", "CrewDoclingSource", "Knowledge", "KnowledgeConfig", "Memory", "File", "ImageFile", "PDFFile",
-    "TextFile", "FilePath",
+    "TextFile", "FilePath", "A2AConfig", "A2AClientConfig", "BearerTokenAuth", "APIKeyAuth",
 ];
 /// A list may hold itself.
 const MAX_DEPTH: usize = 8;
@@ -38,7 +38,9 @@ impl Describer<'_, '_> {
         let is_a_class =
             object.made_by_crewai().is_some_and(|class| CLASSES.contains(&class)) && object.items.is_empty();
         match object.kind {
-            _ if ["embedder", "storage"].contains(&key) => self.data(item, Variables::Kept),
+            _ if ["embedder", "storage", "endpoint", "token", "api_key"].contains(&key) => {
+                self.data(item, Variables::Kept)
+            }
             Kind::List => {
                 let items = object.items.iter().map(|item| self.settings_in(key, item, depth - 1));
                 Ok(list(items.collect::<Result<_, _>>()?, &item.place))

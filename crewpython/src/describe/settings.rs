@@ -49,7 +49,7 @@ impl Describer<'_, '_> {
             "agent" | "manager_agent" => self.agent(item),
             "llm" | "manager_llm" | "planning_llm" => self.model(key, item),
             "output_json" if is_a_task => self.schema(item),
-            "knowledge_sources" | "knowledge" | "knowledge_config" | "embedder" | "memory" | "input_files" => {
+            "knowledge_sources" | "knowledge" | "knowledge_config" | "embedder" | "memory" | "input_files" | "a2a" => {
                 self.knowledge(key, item)
             }
             "output_file" => self.plain(key, item).map(relative),

@@ -84,3 +84,12 @@ fn unnamed((a, b): (u8, u8)) -> u8 {
 }
 
 fn main() {}
+
+struct Db;
+
+/// Pays money back.
+#[tool]
+fn refund(db: Db, cents: u32) -> u32 {
+    let _ = db;
+    cents
+}

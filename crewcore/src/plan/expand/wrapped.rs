@@ -35,6 +35,13 @@ impl Expander<'_> {
                 Target::Python(Python::Functions { file, function: function.clone() }, process)
             }
             Wrapped::OpenApi { document } => Target::Api(self.api(name, document, spec, dir)?),
+            Wrapped::Agent => {
+                let address = spec.endpoint.url.as_ref()?;
+                let (url, headers) = (self.url(address, place), self.headers(&spec.endpoint.headers, place));
+                let (url, headers) = url.zip(headers)?;
+                self.problems.extend(exposure(&format!("the agent `{name}`"), &url, &headers, address, place));
+                Target::Agent(url, headers)
+            }
         })
     }
 

@@ -2,13 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crewcore::base::text::{self, visit_name};
 use crewcore::step::{Kind, Record, StepPath};
-use crewkit::Run;
-use crewkit::internal::runs::History;
 use minijinja::value::Serde;
 use serde_json::{Value, json};
 
-pub fn page(Run { summary: run, inputs, output, .. }: &Run, past: &History) -> Result<String, minijinja::Error> {
+use crate::journal::{History, unusable};
+use crate::{Result, Run, Runs};
+
+impl Runs {
+    pub(crate) async fn trace(&self, run_id: &str) -> Result<String> {
+        let (summary, history) = self.history(run_id).await?;
+        page(&Run::of(summary, &history), &history)
+    }
+}
+
+pub(crate) fn page(Run { summary: run, inputs, output, .. }: &Run, past: &History) -> Result<String> {
     let hidden = [Kind::ToolList, Kind::Timeout, Kind::Value, Kind::Code, Kind::Finish, Kind::FailedAttempt];
     let is_shown = |(_, step): &(_, &Record)| !hidden.contains(&step.kind);
     let mut steps: Vec<_> = past.log.records().filter(is_shown).collect();
@@ -52,14 +61,14 @@ pub fn page(Run { summary: run, inputs, output, .. }: &Run, past: &History) -> R
 
     let mut jinja = minijinja::Environment::new();
     jinja.set_auto_escape_callback(|_| minijinja::AutoEscape::Html);
-    jinja.render_str(include_str!("trace.html"), Serde(&values))
+    jinja.render_str(include_str!("trace.html"), Serde(&values)).map_err(unusable)
 }
 
 fn visit(path: &StepPath, finish: &Record, length: u64) -> Option<Value> {
     let (method, number) = path.visit()?;
     let shown = |key: &str| finish.outcome.get(key).map(|value| format!("{value:#}"));
     Some(json!({
-        "name": super::visit_name(method, number), "label": finish.outcome["label"], "failed": finish.outcome["has_failed"],
+        "name": visit_name(method, number), "label": finish.outcome["label"], "failed": finish.outcome["has_failed"],
         "bar": bar(finish.span.unwrap_or_default(), length),
         "parts": [("Output", shown("output")), ("Changes to the state", shown("changes"))],
     }))
@@ -106,5 +115,5 @@ fn bar((began, ended): (u64, u64), length: u64) -> Value {
 }
 
 fn time(milliseconds: u64) -> String {
-    super::progress::time(std::time::Duration::from_millis(milliseconds))
+    text::time(std::time::Duration::from_millis(milliseconds))
 }
