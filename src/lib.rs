@@ -127,7 +127,7 @@ pub mod prelude {
 #[doc = include_str!("../README.md")]
 struct Readme;
 
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "serve"))]
 #[doc = include_str!("../docs/runs-in-rust.md")]
 struct RunsInRust;
 

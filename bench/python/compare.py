@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import flows
+import service
 from chart import draw
 from trial import CREWAI_ADAPTER, CREWKIT, FLOOR, JOURNALLED, ON_RESPONSES, PEERS, RIG, TOOLS, Reading, Work, measure
 
@@ -142,7 +143,7 @@ def flow_costs(contenders: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
-    parts = [*CONTESTS, "scaling", "flows"]
+    parts = [*CONTESTS, "scaling", "flows", "service"]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--rust", action="store_true", help="leave out the peers in Python")
     parser.add_argument("--chart", type=Path, default=TOOLS / "benchmark.svg", help="where to write the chart")
@@ -170,6 +171,8 @@ def main() -> None:
                 scaling(model)
             if "flows" in arguments.only:
                 flow_costs([CREWKIT, JOURNALLED, *([] if arguments.rust else [flows.CREWAI])])
+            if "service" in arguments.only:
+                print_table(["", "Takes"], service.measure(model))
         finally:
             server.kill()
     arguments.chart.write_text(draw(panels, rounded))

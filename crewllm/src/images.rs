@@ -23,12 +23,10 @@ pub(crate) fn unsendable_attachments(request: &ModelRequest, has_vision: bool) -
     };
     let bytes: usize = images.iter().map(|image| image.base64().len()).sum();
     if !has_vision {
-        return Some(
-            "it cannot see the images in `input_files`; use a model that can, or set `vision: true`".to_owned(),
-        );
+        return Some("it cannot see the attached images; use a model that can, or set `vision: true`".to_owned());
     }
     (images.len() > MAX_IMAGES || bytes > MAX_TOTAL_BYTES)
-        .then(|| format!("`input_files` may have {MAX_IMAGES} images, of 12 MiB together; attach fewer"))
+        .then(|| format!("a task may have {MAX_IMAGES} images, of 12 MiB together; attach fewer"))
 }
 
 pub(crate) fn of(message: &Message) -> &[Image] {

@@ -5,7 +5,8 @@
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
- * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ * @param {NoInfer<Partial<HTMLElementTagNameMap[Tag]>>} properties
+ * @returns {HTMLElementTagNameMap[Tag]}
  * @param {...Child} children
  */
 function element(tag, properties, ...children) {

@@ -25,7 +25,7 @@ function when(run) {
 /** @param {Run} run */
 function factsOf(run) {
   const { total_tokens: tokens, cost } = run.usage;
-  return [when(run), `${tokens.toLocaleString()} tokens`, cost == null ? "" : `cost ${cost.toFixed(4)}`].filter(Boolean).join(" · ");
+  return [when(run), `${tokens.toLocaleString()} tokens`, cost == null ? "" : `cost\u00a0${cost.toFixed(4)}`].filter(Boolean).join(" · ");
 }
 
 /** @param {string} status */

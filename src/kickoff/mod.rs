@@ -24,8 +24,10 @@ use tokio::sync::mpsc;
 
 pub use ask::Ask;
 pub use batch::Batch;
+#[cfg(any(feature = "serve", feature = "temporal"))]
+pub(crate) use execute::secret_labels;
 #[cfg(feature = "temporal")]
-pub(crate) use execute::{secret_labels, stopped};
+pub(crate) use execute::stopped;
 pub(crate) use settings::KickoffSettings;
 
 use crate::journal::Origin;

@@ -54,7 +54,12 @@ pub(crate) fn definition_of(crew: &Crew) -> ToolDefinition {
 }
 
 pub(crate) fn result_of(output: &CrewOutput) -> ToolResult {
-    let result = output.error.as_ref().map_or_else(|| ToolResult::success(&output.raw), ToolResult::error);
+    let result = match &output.error {
+        None => ToolResult::success(&output.raw),
+        Some(error) if output.questions.is_empty() => ToolResult::error(error),
+        // A client that shows only text must still be able to say which run waits.
+        Some(error) => ToolResult::error(format!("{error}\nIts id is {}.", output.run_id)),
+    };
     result.with_json(crewcore::base::json::rounded(&json!(output)))
 }
 

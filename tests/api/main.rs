@@ -25,6 +25,8 @@ mod properties;
 mod reply_properties;
 mod running;
 mod secret_guess;
+#[cfg(feature = "serve")]
+mod service;
 mod sessions;
 mod steps;
 mod tool_search;

@@ -58,7 +58,7 @@ mod scaffolds;
 mod scenarios;
 mod secrets;
 mod server_quirks;
-mod serving;
+mod service;
 mod strain;
 mod surface;
 mod tasks;

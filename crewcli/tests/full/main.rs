@@ -11,6 +11,7 @@ mod knowledge;
 mod provider_sdks;
 #[path = "../cli/fixtures/flow/rounds.rs"]
 mod rounds;
+mod server_kills;
 mod soak;
 mod traffic;
 

@@ -1,4 +1,4 @@
-//! The built binary against other people's MCP software. `scripts/interop` installs that, and runs this.
+//! The built binary against other people's servers and clients. `scripts/interop` installs that, and runs this.
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
@@ -9,6 +9,7 @@ mod our_servers;
 mod reference_servers;
 mod sdk_servers;
 mod served_crew;
+mod service;
 mod trace_page;
 
 use std::net::{TcpListener, TcpStream};

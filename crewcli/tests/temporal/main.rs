@@ -13,6 +13,7 @@ mod rounds;
 mod runs;
 #[path = "../scenarios/mod.rs"]
 mod scenarios;
+mod service;
 
 use std::process::{Command, Stdio};
 

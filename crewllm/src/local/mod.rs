@@ -106,7 +106,7 @@ impl Model for LocalModel {
 impl LocalModel {
     async fn reply(&self, request: &ModelRequest, stream: &TextStream<'_>) -> Result<ModelReply> {
         if crate::images::unsendable_attachments(request, false).is_some() {
-            return Err("it cannot see the images in `input_files`; use a model that can".into());
+            return Err("it cannot see the attached images; use a model that can".into());
         }
         let mut slot = self.slot.clone().lock_owned().await;
         if slot.is_none() {

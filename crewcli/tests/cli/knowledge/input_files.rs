@@ -38,7 +38,7 @@ fn showing(llm: Value, model: &MockModel) -> Project {
 fn an_image_goes_with_the_task_in_each_format() {
     for (llm, turn, image) in [
         (json!({ "model": "openai/m" }), "/messages/1", "/content/1/image_url/url"),
-        (json!({ "model": "openai/m", "api": "responses" }), "/input/0", "/content/1/image_url"),
+        (json!({ "model": "openai/m", "api": "responses" }), "/input/1", "/content/1/image_url"),
         (json!({ "model": "anthropic/m" }), "/messages/0", "/content/1/source/data"),
         (json!({ "model": "gemini/m" }), "/contents/0", "/parts/1/inlineData/data"),
         (json!({ "model": "m", "provider": "bedrock" }), "/messages/0", "/content/1/image/source/bytes"),
@@ -51,7 +51,10 @@ fn an_image_goes_with_the_task_in_each_format() {
         assert_eq!(model.requests().len(), 1, "it is never sent again without its image");
         let body = model.last().body;
         assert_has(body.pointer(turn).unwrap(), &["Attached image 1", "How many vacation days?"]);
-        assert_has(body.pointer(&format!("{turn}{image}")).unwrap(), &["iVBORw=="]);
+        assert_has(
+            body.pointer(&format!("{turn}{image}")).unwrap_or_else(|| panic!("no {image} in {body}")),
+            &["iVBORw=="],
+        );
     }
 }
 
