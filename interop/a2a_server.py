@@ -38,5 +38,7 @@ interface = AgentInterface(url=f"http://127.0.0.1:{port}/rpc", protocol_binding=
 card = AgentCard(
     name="Weather", description="Tells the weather.", capabilities=AgentCapabilities(), supported_interfaces=[interface]
 )
-calls = create_jsonrpc_routes(DefaultRequestHandler(Weather(), InMemoryTaskStore(), card), "/rpc", None, version == "0.3")
+calls = create_jsonrpc_routes(
+    DefaultRequestHandler(Weather(), InMemoryTaskStore(), card), "/rpc", None, version == "0.3"
+)
 uvicorn.run(Starlette(routes=[*create_agent_card_routes(card), *calls]), host="127.0.0.1", port=port)

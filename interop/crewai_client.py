@@ -25,6 +25,8 @@ for way in (updates.StreamingConfig(), updates.PollingConfig(interval=0.2)):
     print(f"{type(way).__name__}:", asked["status"].value, done["status"].value, done.get("result"))
 
 remote = a2a.A2AClientConfig(endpoint=card, auth=auth, trust_remote_completion_status=True)
-agent = crewai.Agent(role="Shopper", goal="G", backstory="B", llm=crewai.LLM(model="mock", provider="openai"), a2a=remote)
+agent = crewai.Agent(
+    role="Shopper", goal="G", backstory="B", llm=crewai.LLM(model="mock", provider="openai"), a2a=remote
+)
 task = crewai.Task(description="Ask the desk.", expected_output="A line.", agent=agent)
 print("delegated:", crewai.Crew(agents=[agent], tasks=[task]).kickoff().raw)

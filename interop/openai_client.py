@@ -13,7 +13,11 @@ model = client.models.list().data[0].id
 
 
 def said(text: str) -> list[ChatCompletionMessageParam]:
-    return [{"role": "user", "content": "I am Zoë"}, {"role": "assistant", "content": "Hello"}, {"role": "user", "content": text}]
+    return [
+        {"role": "user", "content": "I am Zoë"},
+        {"role": "assistant", "content": "Hello"},
+        {"role": "user", "content": text},
+    ]
 
 
 def whole(text: str) -> str | None:
@@ -21,7 +25,9 @@ def whole(text: str) -> str | None:
 
 
 def streamed(text: str) -> str | None:
-    with client.chat.completions.stream(model=model, messages=said(text), stream_options={"include_usage": True}) as stream:
+    with client.chat.completions.stream(
+        model=model, messages=said(text), stream_options={"include_usage": True}
+    ) as stream:
         completion = stream.get_final_completion()
     assert completion.usage
     return completion.choices[0].message.content

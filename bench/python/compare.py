@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import flows
-import service
+import jobs
 from chart import draw
 from trial import CREWAI_ADAPTER, CREWKIT, FLOOR, JOURNALLED, ON_RESPONSES, PEERS, RIG, TOOLS, Reading, Work, measure
 
@@ -172,7 +172,7 @@ def main() -> None:
             if "flows" in arguments.only:
                 flow_costs([CREWKIT, JOURNALLED, *([] if arguments.rust else [flows.CREWAI])])
             if "service" in arguments.only:
-                print_table(["", "Takes"], service.measure(model))
+                print_table(["", "Takes"], jobs.measure(model))
         finally:
             server.kill()
     arguments.chart.write_text(draw(panels, rounded))

@@ -61,5 +61,7 @@ def seconds(contender: str, shape: str, length: int) -> float:
         whole = time.perf_counter() - began
     result, *own_time = ran.stdout.decode().split() or [""]
     if (ran.returncode, result) != (0, str(length)):
-        raise SystemExit(f"{contender} got a {shape} of {length} wrong\n{ran.stdout.decode()}{ran.stderr.decode()[-2000:]}")
+        raise SystemExit(
+            f"{contender} got a {shape} of {length} wrong\n{ran.stdout.decode()}{ran.stderr.decode()[-2000:]}"
+        )
     return float(own_time[0]) if own_time else whole

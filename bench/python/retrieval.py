@@ -135,7 +135,7 @@ def speed(data: Path, folder: Path) -> None:
 
 
 def peer(*arguments: object) -> None:
-    command = [TOOLS / "crewai/bin/python", HERE / "retrieval_peer.py", *map(str, arguments)]
+    command: list[str | Path] = [TOOLS / "crewai/bin/python", HERE / "retrieval_peer.py", *map(str, arguments)]
     subprocess.run(command, env={**os.environ, **NO_TELEMETRY}, check=True)
 
 

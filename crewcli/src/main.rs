@@ -12,6 +12,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use crewcore::base::panics::CONTAINED_THREAD;
+use tokio::runtime::Builder;
 
 use arguments::{Arguments, Command, McpCommand};
 use exit::Exit;
@@ -21,7 +22,12 @@ fn main() -> ExitCode {
     raise_open_file_limit();
     silence_contained_panics();
     let spans = spans::start();
-    let exit = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+    // A server has work for every core. Anything else starts sooner, and is smaller, on one thread.
+    let mut runtime = match &arguments.command {
+        Command::Serve(serve) if serve.listening.http.is_some() => Builder::new_multi_thread(),
+        _ => Builder::new_current_thread(),
+    };
+    let exit = match runtime.enable_all().build() {
         Ok(runtime) => {
             let exit = runtime.block_on(dispatch(arguments.command));
             // A name lookup that hangs must not hold up the exit.

@@ -15,15 +15,19 @@ const VERSION: u32 = 1;
 /// A passage's id starts with its shelf's, so that a search can keep to some shelves without reading any passage.
 pub(super) const SHELF_SHIFT: u32 = 36;
 
+/// `listing` is a digest of the names and stamps of a shelf's documents, while it has them all.
 const TABLES: &str = "
     PRAGMA journal_mode = WAL;
     BEGIN;
-    CREATE TABLE shelves (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, day_used INTEGER NOT NULL);
+    CREATE TABLE shelves (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, day_used INTEGER NOT NULL, listing TEXT
+    );
     CREATE TABLE documents (
         id INTEGER PRIMARY KEY, shelf INTEGER NOT NULL, name TEXT NOT NULL, stamp TEXT NOT NULL, hash TEXT NOT NULL,
         is_read INTEGER NOT NULL, faults TEXT NOT NULL
     );
     CREATE INDEX documents_by_shelf ON documents (shelf);
+    CREATE INDEX documents_with_faults ON documents (shelf, name) WHERE faults != '';
     CREATE TABLE passages (
         id INTEGER PRIMARY KEY, document INTEGER NOT NULL, digest TEXT NOT NULL, page INTEGER, heading TEXT,
         text TEXT NOT NULL

@@ -116,6 +116,10 @@ impl Job {
         entries: &[Entry<'_>],
         is_abandoned: IsAbandoned<'_>,
     ) -> Outcome<Changes> {
+        let listing = listing_of(entries);
+        if connection.prepare("SELECT 1 FROM shelves WHERE id = ? AND listing = ?")?.exists((shelf, &listing))? {
+            return Ok(Changes { unchanged: entries.len(), ..Changes::default() });
+        }
         let mut known = known_documents(connection, shelf)?;
         let with_known = entries.iter().map(|entry| (entry, known.remove(&entry.name)));
         let is_touched =
@@ -128,6 +132,7 @@ impl Job {
         }
         self.report.indexing(STEP, 0, touched.len());
         connection.execute_batch("BEGIN IMMEDIATE")?;
+        connection.execute("UPDATE shelves SET listing = NULL WHERE id = ?", [shelf])?;
         known.values().try_for_each(|gone| schema::drop_document(connection, gone.id))?;
         let mut committed = Instant::now();
         for (done, (entry, known)) in touched.iter().enumerate() {
@@ -155,6 +160,7 @@ impl Job {
             }
         }
         schema::drop_unused_vectors(connection)?;
+        connection.execute("UPDATE shelves SET listing = ? WHERE id = ?", (listing, shelf))?;
         connection.execute_batch("COMMIT")?;
         self.report.indexing(STEP, touched.len(), touched.len());
         Ok(changes)
@@ -216,6 +222,14 @@ impl Job {
             Ok(())
         })
     }
+}
+
+fn listing_of(entries: &[Entry<'_>]) -> String {
+    let mut hash = Sha256::new();
+    for part in entries.iter().flat_map(|entry| [&entry.name, "\0", &entry.stamp, "\0"]) {
+        hash.update(part);
+    }
+    format!("{:x}", hash.finalize())
 }
 
 /// By name.

@@ -1,5 +1,9 @@
 //! The BERT network.
+//!
+//! Sums are loops of our own. candle shares each of its own among all cores, and waits for them, while they are busy
+//! with other texts.
 
+use std::convert::identity;
 use std::path::Path;
 
 use candle_core::{DType, Device, Tensor};
@@ -43,7 +47,7 @@ struct Layer {
 
 struct Linear {
     weight: Tensor,
-    bias: Tensor,
+    bias: Vec<f32>,
 }
 
 struct Norm {
@@ -65,7 +69,7 @@ impl Bert {
         let width = config.hidden_size;
         let linear = |name: String, inputs: usize, outputs: usize| -> Result<Linear> {
             let weight = weights.get((outputs, inputs), &format!("{name}.weight"))?.t()?;
-            Ok(Linear { weight, bias: weights.get(outputs, &format!("{name}.bias"))? })
+            Ok(Linear { weight, bias: weights.get(outputs, &format!("{name}.bias"))?.to_vec1()? })
         };
         let norm = |name: String| -> Result<Norm> {
             let [weight, bias] = ["weight", "bias"].map(|part| weights.get(width, &format!("{name}.LayerNorm.{part}")));
@@ -106,25 +110,49 @@ impl Bert {
 impl Layer {
     fn forward(&self, states: &Tensor) -> Result<Tensor> {
         let (tokens, width) = states.dims2()?;
-        let by_head = |linear: &Linear| -> Result<Tensor> {
-            Ok(linear.forward(states)?.reshape((tokens, self.heads, ()))?.transpose(0, 1)?.contiguous()?)
+        let by_head = |linear: &Linear, scale: f32| -> Result<Tensor> {
+            Ok(linear
+                .forward(states, |x| x * scale)?
+                .reshape((tokens, self.heads, ()))?
+                .transpose(0, 1)?
+                .contiguous()?)
         };
-        let query = (by_head(&self.query)? / ((width / self.heads) as f64).sqrt())?;
-        let attention = softmax_last_dim(&query.matmul(&by_head(&self.key)?.t()?)?)?;
-        let attended = attention.matmul(&by_head(&self.value)?)?.transpose(0, 1)?.reshape((tokens, width))?;
-        let states = self.attention_norm.of_sum(states, &self.mix.forward(&attended)?)?;
-        self.feed_norm.of_sum(&states, &self.down.forward(&self.up.forward(&states)?.gelu_erf()?)?)
+        let query = by_head(&self.query, ((width / self.heads) as f32).sqrt().recip())?;
+        let attention = softmax_last_dim(&query.matmul(&by_head(&self.key, 1.0)?.t()?)?)?;
+        let attended = attention.matmul(&by_head(&self.value, 1.0)?)?.transpose(0, 1)?.reshape((tokens, width))?;
+        let states = self.attention_norm.of_sum(states, &self.mix.forward(&attended, identity)?)?;
+        self.feed_norm.of_sum(&states, &self.down.forward(&self.up.forward(&states, gelu)?, identity)?)
     }
 }
 
 impl Linear {
-    fn forward(&self, states: &Tensor) -> Result<Tensor> {
-        Ok(states.matmul(&self.weight)?.broadcast_add(&self.bias)?)
+    fn forward(&self, states: &Tensor, activation: impl Fn(f32) -> f32) -> Result<Tensor> {
+        add_to_rows(&states.matmul(&self.weight)?, &self.bias, activation)
     }
 }
 
 impl Norm {
     fn of_sum(&self, one: &Tensor, other: &Tensor) -> Result<Tensor> {
-        Ok(layer_norm(&(one + other)?, &self.weight, &self.bias, self.epsilon)?)
+        let sum = add_to_rows(one, &other.flatten_all()?.to_vec1()?, identity)?;
+        Ok(layer_norm(&sum, &self.weight, &self.bias, self.epsilon)?)
     }
+}
+
+/// `terms` is as long as one row, or as all of them.
+fn add_to_rows(rows: &Tensor, terms: &[f32], activation: impl Fn(f32) -> f32) -> Result<Tensor> {
+    let mut values = rows.flatten_all()?.to_vec1::<f32>()?;
+    for row in values.chunks_mut(terms.len().max(1)) {
+        row.iter_mut().zip(terms).for_each(|(value, term)| *value = activation(*value + term));
+    }
+    Ok(Tensor::from_vec(values, rows.shape(), &Device::Cpu)?)
+}
+
+/// With the error function as in Abramowitz and Stegun, 7.1.28, which needs no exponential.
+fn gelu(x: f32) -> f32 {
+    let z = x.abs() * std::f32::consts::FRAC_1_SQRT_2;
+    let high = 0.000_152_014_3 + z * (0.000_276_567_2 + z * 0.000_043_063_8);
+    let series = 1.0 + z * (0.070_523_08 + z * (0.042_282_01 + z * (0.009_270_527 + z * high)));
+    let fourth = (series * series) * (series * series);
+    let erf = 1.0 - ((fourth * fourth) * (fourth * fourth)).recip();
+    0.5 * (x + x.abs() * erf)
 }

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_trait::async_trait;
 use crewcore::base::problem::Located;
@@ -11,6 +10,7 @@ use crewcore::plan::expand::Expander;
 use crewcore::spec::LlmSpec;
 use crewcore::values::embedder::{Embedder, Purpose};
 use crewcore::values::model::TextStream;
+use rayon::prelude::*;
 use tokenizers::Tokenizer;
 
 use super::bert::Bert;
@@ -120,23 +120,8 @@ impl Encoder {
 
     /// One text to a core, which needs no padding and keeps each core's numbers in its own cache.
     fn encode_all(&self, texts: &[String], caller: &Caller) -> Result<Vec<Vec<f32>>> {
-        let next = AtomicUsize::new(0);
-        let work = || -> Result<Vec<(usize, Vec<f32>)>> {
-            let positions = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            let encode =
-                |position: usize| caller.is_still_there().and_then(|()| Ok((position, self.encode(&texts[position])?)));
-            positions.take_while(|position| *position < texts.len()).map(encode).collect()
-        };
-        let cores = std::thread::available_parallelism().map_or(1, usize::from).min(texts.len());
-        let mut vectors = Vec::new();
-        std::thread::scope(|scope| -> Result<()> {
-            for worker in Vec::from_iter((0..cores).map(|_| scope.spawn(work))) {
-                vectors.extend(worker.join().map_err(|_| "it failed")??);
-            }
-            Ok(())
-        })?;
-        vectors.sort_by_key(|(position, _)| *position);
-        Ok(vectors.into_iter().map(|(_, vector)| vector).collect())
+        let encode = |text: &String| caller.is_still_there().and_then(|()| self.encode(text));
+        texts.par_iter().with_max_len(1).map(encode).collect()
     }
 
     /// A text that is longer than the window is read in equal parts, so that its end counts too.

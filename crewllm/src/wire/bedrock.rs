@@ -44,7 +44,7 @@ impl Wire for Bedrock {
             json!({ "type": "json_schema", "structure": { "jsonSchema": { "name": "answer", "schema": schema.to_string() } } })
         });
         let mut messages = turns(&request.messages, 0, Images::InResults);
-        if !matches!(messages.first(), Some(Turn::User(_))) {
+        if !matches!(messages.first(), Some(Turn::User(_) | Turn::Images(..))) {
             messages.insert(0, Turn::User(BRIDGE));
         }
         let mut messages = alternating(messages.into_iter().map(|turn| self::turn(draft, turn)), "content");

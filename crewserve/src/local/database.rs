@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use crewcore::BoxError;
 use crewcore::base::private_files::{private_file, private_folder};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::oneshot;
 
@@ -104,6 +105,8 @@ fn connect(folder: Option<&Path>) -> Result<Connection, BoxError> {
     let connection = Connection::open(&file)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.set_prepared_statement_cache_capacity(32);
+    // Otherwise a statement with a `LIMIT ?` is compiled again each time it is run.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
         0 => connection.execute_batch(&format!(
             "PRAGMA journal_mode = WAL; BEGIN; {TABLES} PRAGMA user_version = {VERSION}; COMMIT;"
