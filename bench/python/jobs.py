@@ -17,17 +17,18 @@ from trial import TARGET, TOOLS, ask
 CREW = os.environ.get("CREW", str(TARGET / "release/crew"))
 CLIENTS = 16
 IN_FLIGHT = 1000
-TIMED_JOBS = 3000
-ROUNDS = 7
+TIMED_JOBS = 2000
+ROUNDS = 5
 
 
 @contextmanager
-def project(model: str, delay_ms: int = 0, pauses: bool = False) -> Iterator[Path]:
+def project(model: str, delay_ms: int = 0, pauses: bool = False, tasks: int = 1) -> Iterator[Path]:
     ask(f"{model}/script", {"calls": 0, "delay_ms": delay_ms, "tool": "", "arguments": ""})
+    task = {"description": "Reply.", "expected_output": "A line.", "human_input": pauses}
     crew = {
         "llm": {"model": "openai/scripted", "base_url": f"{model}/v1"},
         "agents": {"clerk": {"role": "Clerk", "goal": "Reply", "backstory": "Brief."}},
-        "tasks": {"reply": {"description": "Reply.", "expected_output": "A line.", "human_input": pauses}},
+        "tasks": {f"reply{number}": task for number in range(tasks)},
     }
     with tempfile.TemporaryDirectory(dir=TOOLS) as folder:
         Path(folder, "crew.yaml").write_text(json.dumps(crew))
@@ -98,8 +99,8 @@ def serving(folder: Path, concurrency: int = CLIENTS) -> Iterator[Server]:
         server.process.wait()
 
 
-def seconds_by_each(model: str) -> float:
-    with project(model) as folder:
+def seconds_by_each(model: str, tasks: int) -> float:
+    with project(model, tasks=tasks) as folder:
         (folder / "inputs.jsonl").write_text("{}\n" * TIMED_JOBS)
         command = [CREW, "run", "--json", "--quiet", "--each", "inputs.jsonl", "--concurrency", str(CLIENTS)]
         began = time.perf_counter()
@@ -107,8 +108,8 @@ def seconds_by_each(model: str) -> float:
         return time.perf_counter() - began
 
 
-def seconds_by_http(model: str) -> float:
-    with project(model) as folder, serving(folder) as server:
+def seconds_by_http(model: str, tasks: int) -> float:
+    with project(model, tasks=tasks) as folder, serving(folder) as server:
         began = time.perf_counter()
         asyncio.run(server.run_jobs(TIMED_JOBS, "completed"))
         return time.perf_counter() - began
@@ -118,9 +119,10 @@ def measure(model: str) -> list[list[str]]:
     with project(model, delay_ms=10_000) as folder, serving(folder, IN_FLIGHT) as server:
         asyncio.run(server.follow_jobs(IN_FLIGHT))
         rows = [[f"{IN_FLIGHT:,} jobs in flight, each with a stream open", f"{server.megabytes('VmHWM'):.1f} MB"]]
-    times = zip(*((seconds_by_each(model), seconds_by_http(model)) for _ in range(ROUNDS)))
-    for way, seconds in zip(["`--each`", "HTTP"], times):
-        rows.append([f"A job through {way}", f"{statistics.median(seconds) / TIMED_JOBS * 1000:.2f} ms"])
+    for tasks, job in [(3, "three tasks"), (1, "one task")]:
+        times = zip(*((seconds_by_each(model, tasks), seconds_by_http(model, tasks)) for _ in range(ROUNDS)))
+        each, http = (statistics.median(seconds) / TIMED_JOBS * 1000 for seconds in times)
+        rows.append([f"A job of {job}", f"{http:.2f} ms, or {http / each:.2f} times the {each:.2f} ms of `--each`"])
     for status, count in [("paused", 10_000), ("completed", 20_000)]:
         with project(model, pauses=status == "paused") as folder, serving(folder) as server:
             for done, until in [(0, count // 10), (count // 10, count)]:

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cap_std::fs::{Dir, Metadata, OpenOptions};
+use cap_std::fs::{Dir, DirEntry, Metadata, OpenOptions};
 use crewcore::base::text::{excerpt, nearest};
 
 pub const MAX_FILE_BYTES: u64 = 64 * 1024 * 1024;
@@ -13,6 +13,8 @@ pub const MAX_FILE_BYTES: u64 = 64 * 1024 * 1024;
 pub const MAX_WALKED: usize = 50_000;
 /// Folders that are large and hold nothing of the user's own. They can still be named.
 const NOT_WALKED: &[&str] = &[".git", ".venv", "__pycache__", "node_modules"];
+/// How many entries of a folder are looked at together.
+const BATCH: usize = 2048;
 
 pub struct Folder {
     dir: Dir,
@@ -34,7 +36,7 @@ impl Folder {
         let entries =
             self.dir.read_dir(self.find(path)?).map_err(|error| format!("`{path}` cannot be listed: {error}."))?;
         let entries = entries.flatten().filter(|entry| !holds_keys(entry.file_name().as_ref()));
-        let name = |entry: cap_std::fs::DirEntry| {
+        let name = |entry: DirEntry| {
             format!(
                 "{}{}",
                 entry.file_name().display(),
@@ -105,20 +107,22 @@ impl Folder {
     pub fn visit_files(&self, start: &Path, visit: &mut dyn FnMut(PathBuf, &Metadata) -> bool) -> io::Result<()> {
         let mut pending = vec![start.strip_prefix(".").unwrap_or(start).to_owned()];
         while let Some(folder) = pending.pop() {
-            for entry in self.dir.read_dir(Path::new(".").join(&folder))? {
-                let entry = entry?;
-                let name = entry.file_name();
-                // Office keeps `~$NAME` beside a file that is open.
-                let is_hidden = [".", "~$"].iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()));
-                if is_hidden || NOT_WALKED.iter().any(|skipped| name == *skipped) {
-                    continue;
+            let entries = self.dir.read_dir(Path::new(".").join(&folder))?;
+            let mut entries = entries.filter(|entry| entry.as_ref().map_or(true, is_walked));
+            // The first few come at once, for a caller that wants only one.
+            for size in std::iter::once(16).chain(std::iter::repeat(BATCH)) {
+                let batch = entries.by_ref().take(size).collect::<io::Result<Vec<_>>>()?;
+                for (entry, metadata) in batch.iter().zip(metadata_of(&batch)) {
+                    match metadata {
+                        Ok(found) if found.is_dir() => pending.push(folder.join(entry.file_name())),
+                        Ok(found) if !visit(folder.join(entry.file_name()), &found) => return Ok(()),
+                        Ok(_) => {}
+                        Err(error) if error.kind() == ErrorKind::NotFound => {}
+                        Err(error) => return Err(error),
+                    }
                 }
-                match entry.metadata() {
-                    Ok(found) if found.is_dir() => pending.push(folder.join(name)),
-                    Ok(found) if !visit(folder.join(name), &found) => return Ok(()),
-                    Ok(_) => {}
-                    Err(error) if error.kind() == ErrorKind::NotFound => {}
-                    Err(error) => return Err(error),
+                if batch.len() < size {
+                    break;
                 }
             }
         }
@@ -190,4 +194,26 @@ fn holds_keys(path: &Path) -> bool {
 
 fn unless_keys(path: PathBuf) -> io::Result<PathBuf> {
     if holds_keys(&path) { Err(io::Error::other(".env files and .crew are never served")) } else { Ok(path) }
+}
+
+fn is_walked(entry: &DirEntry) -> bool {
+    let name = entry.file_name();
+    // Office keeps `~$NAME` beside a file that is open.
+    let is_hidden = [".", "~$"].iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()));
+    !is_hidden && !NOT_WALKED.iter().any(|skipped| name == *skipped)
+}
+
+/// This is most of what an unchanged folder costs a run, so a second thread takes half of a large batch.
+fn metadata_of(entries: &[DirEntry]) -> Vec<io::Result<Metadata>> {
+    let look_at = |entries: &[DirEntry]| Vec::from_iter(entries.iter().map(DirEntry::metadata));
+    if entries.len() < BATCH / 8 {
+        return look_at(entries);
+    }
+    let (first, second) = entries.split_at(entries.len() / 2);
+    std::thread::scope(|scope| {
+        let helper = scope.spawn(|| look_at(second));
+        let mut all = look_at(first);
+        all.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        all
+    })
 }

@@ -74,7 +74,7 @@ impl Found {
                 let parts: Vec<_> = path.split('/').collect();
                 let (start, pattern) = parts.split_at(parts.iter().take_while(|part| !is_special(part)).count());
                 let glob = GlobBuilder::new(&pattern.join("/")).literal_separator(true).build();
-                (folder.resolve(&start.join("/"))?, Some(glob.map_err(std::io::Error::other)?.compile_matcher()))
+                (folder.resolve(start.join("/"))?, Some(glob.map_err(std::io::Error::other)?.compile_matcher()))
             }
             start => (start?, None),
         };

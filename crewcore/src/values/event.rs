@@ -18,6 +18,7 @@ use crate::values::usage::Usage;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "the fields are public, so none can be boxed")]
 pub enum Event {
     /// The run began.
     #[non_exhaustive]
