@@ -7,6 +7,8 @@ const MAX_SOURCES_SHOWN: usize = 100;
 
 pub const CITES_NOTHING: &str = "it cites no source; give the full URL of each page that it rests on";
 
+pub const CITING_MEMORY: &str = "\nCite what you remember as [memory].";
+
 pub fn cites_no_file(example: &str) -> String {
     format!("it cites no source; put the source of each statement after it, as in [{example}]")
 }

@@ -11,7 +11,7 @@ use crate::spec::{ServerSpec, TaskSpec};
 use crate::step::requests::{ReadInputFile, Retrieve};
 use crate::step::{Backend, Segment};
 use crate::values::failure::Failure;
-use crate::values::knowledge::Attachment;
+use crate::values::knowledge::{Attachment, Recollection};
 
 /// A longer task is mostly material, and no question.
 const MAX_QUERY_CHARS: usize = 20_000;
@@ -27,6 +27,7 @@ impl<B: Backend> Job<'_, B> {
         let request = Retrieve { query: head(query, MAX_QUERY_CHARS).into(), memory_scope };
         let mut retrieved = Box::pin(self.steps.run(self.at(&self.path.named("retrieve")), &request)).await?;
         self.note_passages("knowledge_sources", &retrieved.passages);
+        self.note_passages("memory", &Vec::from_iter(retrieved.memories.iter().map(Recollection::as_passage)));
         // A manager has no tool to load one with.
         retrieved.skills.retain(|_| self.agent.takes_work);
         Ok(prompts::retrieved(&retrieved))

@@ -5,7 +5,6 @@ use serde::Deserialize;
 use super::job::Job;
 use crate::base::text::{counted, fits};
 use crate::plan::OfferedTool;
-use crate::plan::knowledge::KnowledgeTools;
 use crate::run::ledger::{Sighting, file_read_by, passages, sightings};
 use crate::step::Backend;
 use crate::values::event::Event;
@@ -20,9 +19,8 @@ const MAX_FAILURES_NAMED: usize = 10;
 impl<B: Backend> Job<'_, B> {
     /// Notes the sources of a result, and returns it as the model should have it.
     pub(super) fn note_sources(&self, tool: &OfferedTool, call: &ToolCall, result: ToolResult) -> ToolResult {
-        if let Some(tools) = self.run.crew.wiring.knowledge_tools_at(tool.source) {
-            let found = result.json().filter(|_| tools == KnowledgeTools::Knowledge);
-            let passages = found.and_then(|found| Vec::<Passage>::deserialize(&found["passages"]).ok());
+        if self.run.crew.wiring.knowledge_tools_at(tool.source).is_some() {
+            let passages = result.json().and_then(|found| Vec::<Passage>::deserialize(&found["passages"]).ok());
             self.note_passages(&call.name, &passages.unwrap_or_default());
             return result;
         }
@@ -61,6 +59,7 @@ impl<B: Backend> Job<'_, B> {
     pub(super) fn citing_instructions(&self) -> String {
         let ledger = lock(&self.run.ledger);
         prompts::citing(ledger.records().filter(|source| source.read), ledger.example_of_a_file())
+            + if ledger.has_memories() { prompts::CITING_MEMORY } else { "" }
     }
 
     /// Why there is nothing to cite, if there is nothing.

@@ -24,11 +24,20 @@ impl Passage {
     }
 }
 
+/// What an answer cites a memory as.
+pub const MEMORY_SOURCE: &str = "memory";
+
 /// A record of memory, or the part of it that bears on a query.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Recollection {
     pub time: jiff::Timestamp,
     pub text: String,
+}
+
+impl Recollection {
+    pub fn as_passage(&self) -> Passage {
+        Passage { source: MEMORY_SOURCE.to_owned(), text: self.text.clone(), ..Passage::default() }
+    }
 }
 
 /// A text to be remembered.

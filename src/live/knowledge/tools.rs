@@ -31,11 +31,11 @@ impl Library {
             (SEARCH_MEMORY, Some(scope)) => {
                 let found = self.recall(agent)?.search(Some(scope), text("query"), RECALLED).await?;
                 let found: Vec<_> = found.iter().map(|(record, _)| self.recollection(record, text("query"))).collect();
-                ToolResult::success(if found.is_empty() {
-                    prompts::NO_MEMORY_FOUND.into()
-                } else {
-                    prompts::memories(&found)
-                })
+                let passages = Vec::from_iter(found.iter().map(|memory| memory.as_passage()));
+                match found.as_slice() {
+                    [] => ToolResult::success(prompts::NO_MEMORY_FOUND),
+                    found => ToolResult::success(prompts::memories(found)).with_json(json!({ "passages": passages })),
+                }
             }
             (SAVE_MEMORY, _) if text("text").is_empty() || !fits(text("text"), MAX_RECORD_CHARS) => {
                 ToolResult::error(format!("`text` must have 1 to {MAX_RECORD_CHARS} characters."))

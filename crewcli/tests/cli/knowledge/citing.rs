@@ -50,3 +50,22 @@ fn a_file_that_was_read_or_attached_can_be_cited() {
     run(&reading, &MockModel::new([Reply::call("read_file", json!({ "path": path })), answer.clone()]), &[]).exits(0);
     run(&attached, &MockModel::new([answer]), &[]).exits(0);
 }
+
+#[test]
+fn what_was_recalled_can_be_cited_and_is_quoted_word_for_word() {
+    let answering = |remembered: Option<&str>, answer: &str| {
+        let project = citing(json!({ "knowledge_sources": ["hr"], "memory": true }), json!({}));
+        remembered.into_iter().for_each(|text| drop(super::command(&project, &["memory", "add", text]).exits(0)));
+        run(&project, &MockModel::new([Reply::say(answer)]), &[])
+    };
+    let fact = Some("Ann has used nine of her vacation days.");
+
+    answering(fact, r#"You have "used nine of her vacation days" [memory date="2026-01-01"]."#).exits(0);
+
+    assert_has(
+        answering(fact, r#"You have "used ten of her vacation days" [memory]."#).exits(1).stderr,
+        &["are not in"],
+    );
+    assert_has(answering(fact, "From memory, it is nine.").exits(1).stderr, &["cites no source"]);
+    assert_has(answering(None, "It is nine [memory].").exits(1).stderr, &["cites no source"]);
+}

@@ -9,7 +9,7 @@ use super::{Entry, Ledger, Sighting, SourceRecord, SourceStatus, prose};
 use crate::base::terms::normalized;
 use crate::base::text::stands_alone;
 use crate::plan::OfferedTool;
-use crate::values::knowledge::Passage;
+use crate::values::knowledge::{MEMORY_SOURCE, Passage};
 use crate::values::model::ToolCall;
 use crate::values::tools::ToolResult;
 
@@ -87,6 +87,10 @@ impl Ledger {
         Some(&self.files.values().next()?.values().next()?.record.url)
     }
 
+    pub fn has_memories(&self) -> bool {
+        self.files.contains_key(MEMORY_SOURCE)
+    }
+
     /// Where `text` cites files: by the name of one that was read, or in a way that only a citation is written.
     pub(super) fn find_files(&self, text: &str) -> Vec<Range<usize>> {
         let mut found = Vec::new();
@@ -98,6 +102,8 @@ impl Ledger {
                 let is_whole = !before.ends_with(is_in_a_name) && !after.starts_with(is_in_a_name);
                 let is_whole =
                     is_whole && (!before.ends_with('/') || before.ends_with("knowledge/") || before.ends_with("./"));
+                // The bare word is only prose.
+                let is_whole = is_whole && (name != MEMORY_SOURCE || before.ends_with('['));
                 let end = start + name.len() + page_at(after).map_or(0, |(_, length)| length);
                 found.extend(is_whole.then_some(start..end));
             }
