@@ -16,10 +16,10 @@ pub(super) struct Quotation<'a> {
 }
 
 pub(super) fn in_paragraph(paragraph: &str) -> Vec<Quotation<'_>> {
-    // Code, link targets and inches come first, so that their marks open nothing. Next are the end and the start of a
-    // quotation that spans paragraphs.
+    // Code, link targets, a memory's date and inches come first, so that their marks open nothing. Next are the end and
+    // the start of a quotation that spans paragraphs.
     let marked = regex!(
-        r#"(?x) `[^`]*` | \]\([^()]*\) | </?[a-z][^<>]*> | [0-9]"(?:[\s\pP]|$)
+        r#"(?x) `[^`]*` | \]\([^()]*\) | </?[a-z][^<>]*> | date="[0-9-]+" | [0-9]"(?:[\s\pP]|$)
         | ^([^"“”＂„`]*[^\s0-9"“”＂„`(:：*_])["”＂](?:\s|[.,;:]|\[[0-9]|$)
         | ["“＂]([^"“”＂]*)["”＂] | ["“＂](\w[^"“”＂]*)$
         | „([^„“”]*)[“”] | «([^«»]*)» | 「([^「」]*)」 | 『([^『』]*)』
