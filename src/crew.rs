@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crewcore::base::problem::{Place, Problem};
+use crewcore::base::text::suggest;
 use crewcore::plan::{Plan, Wiring, validate};
 use crewcore::run::{PlannedCrew, run_crew};
 use crewcore::spec::CrewSpec;
@@ -70,6 +71,14 @@ impl Definition {
         self.flow.as_ref().map_or_else(|| self.spec.tasks.keys().cloned().collect(), |flow| flow.method_names())
     }
 
+    /// The fault, if `name` is none of its tasks or methods.
+    pub fn check_part(&self, name: &str) -> Option<Problem> {
+        let parts = self.parts();
+        let lack = if self.flow.is_some() { "the flow has no method" } else { "the crew has no task" };
+        let fix = || suggest(name, parts.iter().map(String::as_str), "correct it");
+        (!parts.iter().any(|part| part == name)).then(|| Place::default().error(format!("{lack} `{name}`"), fix()))
+    }
+
     /// Drives the loop. What it comes to goes to `report`.
     pub async fn run<B: Backend>(&self, backend: &B, report: &Arc<Report>, plan: &Plan) -> Result<(), Failure> {
         if let Some(flow) = &self.flow {
@@ -131,6 +140,13 @@ impl Crew {
         let fault = "this run began without its `a2a` agents, so it goes on without them";
         crew.warnings.push(Place::default().warning(fault, "start a new run to have them"));
         Some(Self(Arc::new(crew)))
+    }
+
+    /// The crew as the first release had it, which left a placeholder such as `{Ticket ID}` as it was.
+    pub(crate) fn with_plain_names(&self) -> Self {
+        let mut crew = Definition::clone(&self.0);
+        crew.spec.fills_plain_names_only = true;
+        Self(Arc::new(crew))
     }
 
     /// The crew with these variables laid over its environment, each as a secret.

@@ -12,12 +12,17 @@ mod blocking;
 pub mod builtin;
 #[cfg_attr(not(feature = "flow"), path = "checked_flow/absent.rs")]
 mod checked_flow;
+#[cfg(feature = "eval")]
+#[allow(missing_docs, missing_debug_implementations)] // It shows through `internal`.
+mod columns;
 mod companion;
 mod crew;
 #[cfg(feature = "crewai")]
 mod crewai;
 mod define;
 mod error;
+#[cfg(feature = "eval")]
+pub mod eval;
 #[cfg(feature = "flow")]
 pub mod flow;
 mod folder;
@@ -142,3 +147,11 @@ struct Knowledge;
 #[cfg(all(doctest, feature = "knowledge"))]
 #[doc = include_str!("../docs/memory.md")]
 struct MemoryPage;
+
+#[cfg(all(doctest, feature = "eval"))]
+#[doc = include_str!("../docs/evaluation.md")]
+struct Evaluation;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/trials.md")]
+struct Trials;

@@ -1,4 +1,4 @@
-"""Stands between a contender and the model's server, and adds up the tokens that the server reports."""
+"""Stands between a peer and the model's server, and adds up the tokens that the server reports."""
 
 import hashlib
 import json
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-# A contender that has not answered by then is going round in circles.
+# A peer that has not answered by then is going round in circles.
 MAX_REQUESTS = 12
 
 
@@ -18,7 +18,6 @@ MAX_REQUESTS = 12
 class Tally:
     requests: int = 0
     tokens: int = 0
-    has_called: bool = False
 
 
 class Meter(HTTPServer):
@@ -42,7 +41,6 @@ class Meter(HTTPServer):
                 kept.write_text(json.dumps(exchange))
         self.tally.requests += 1
         self.tally.tokens += max(map(int, re.findall(r'"total_tokens": ?(\d+)', exchange["reply"])), default=0)
-        self.tally.has_called |= b'"tool_call_id"' in body
         return exchange["status"], exchange["reply"]
 
     def forward(self, path: str, body: bytes) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""The MCP server of the cases, on stdio: `server.py shop|fleet LOG`. It appends each change that it makes to LOG."""
+"""The MCP server of the cases, on stdio: `server.py shop|fleet [LOG]`. It appends each call that succeeds to LOG."""
 
 import inspect
 import json
@@ -49,8 +49,6 @@ def find(records: list[Record], key: str, wanted: object) -> Record:
 
 
 def change(what: str) -> str:
-    with Path(sys.argv[2]).open("a") as log:
-        print(what, file=log)
     return f"Done: {what}"
 
 
@@ -125,6 +123,9 @@ def call(params: Record) -> Record:
         result = TOOLS[params["name"]](**params.get("arguments", {}))
     except (LookupError, TypeError) as error:
         return {"content": [{"type": "text", "text": str(error)}], "isError": True}
+    for path in sys.argv[2:]:
+        with Path(path).open("a") as log:
+            print(json.dumps(params), file=log)
     return {"content": [{"type": "text", "text": result if isinstance(result, str) else json.dumps(result)}]}
 
 

@@ -76,6 +76,7 @@ async fn dispatch(command: Command) -> Exit {
         Command::Show(show) => commands::show::show(show).await,
         Command::Prune(prune) => commands::runs::prune(prune).await,
         Command::Replay(replay) => commands::run::replay(replay).await,
+        Command::Eval(eval) => commands::eval::eval(eval).await,
         Command::Check(check) => commands::check::check(&check),
         Command::New(new) => commands::new::new(&new),
         Command::Serve(serve) => commands::serve::crew(serve).await,

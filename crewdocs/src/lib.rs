@@ -21,6 +21,8 @@ pub use cap_std::fs::Metadata;
 pub use cap_std::fs::MetadataExt;
 pub use document::{Document, Part};
 pub use folder::{Folder, MAX_FILE_BYTES, MAX_WALKED};
+#[cfg(feature = "office")]
+pub use office::table;
 pub use text::decode;
 
 /// The HTML and PDF libraries recurse as deep as a document nests.

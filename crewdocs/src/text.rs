@@ -14,6 +14,20 @@ pub fn decode(bytes: &[u8], declared: Option<&'static Encoding>) -> (String, boo
     (text.into_owned(), is_malformed)
 }
 
+/// The encoding that [`decode`] would take, for a file that is too long to hold.
+#[cfg(feature = "office")]
+pub(crate) fn encoding_of(mut file: impl std::io::Read) -> std::io::Result<&'static Encoding> {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        let length = file.read(&mut buffer)?;
+        detector.feed(&buffer[..length], length == 0);
+        if length == 0 {
+            return Ok(detector.guess(None, Utf8Detection::Allow));
+        }
+    }
+}
+
 /// With plain line ends. It refuses what is no text.
 pub(crate) fn strictly(bytes: &[u8], declared: Option<&'static Encoding>) -> Result<String, String> {
     match decode(bytes, declared) {

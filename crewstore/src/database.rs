@@ -112,6 +112,11 @@ impl Database {
         self.ends("first.run >= ? AND first.run < ?", (prefix, format!("{prefix}{}", char::MAX)))
     }
 
+    pub fn page_starting_with(&self, prefix: &str, after: &str, limit: usize) -> Result<Vec<RunEnds>, Fault> {
+        let parameters = (after, format!("{prefix}{}", char::MAX), limit as i64);
+        self.ends("first.run > ? AND first.run < ? ORDER BY first.run LIMIT ?", parameters)
+    }
+
     /// No index helps with this, so every id is looked at.
     pub fn ending_with(&self, suffix: &str) -> Result<Vec<RunEnds>, Fault> {
         self.ends("first.run IN (SELECT run FROM entries WHERE number = 0 AND substr(run, -length(?1)) = ?1)", [suffix])

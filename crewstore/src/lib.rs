@@ -70,6 +70,17 @@ impl Store {
         self.if_there(move |database| database.starting_with(&prefix)).await
     }
 
+    /// At most `limit` of those, in the order of their ids, from the one after the id `after`.
+    pub async fn page_starting_with(
+        &self,
+        prefix: &str,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<RunEnds>, StoreError> {
+        let (prefix, after) = (prefix.to_owned(), after.to_owned());
+        self.if_there(move |database| database.page_starting_with(&prefix, &after, limit)).await
+    }
+
     /// The run with this id, or none.
     pub async fn with_id(&self, run: &str) -> Result<Vec<RunEnds>, StoreError> {
         let run = run.to_owned();

@@ -58,15 +58,15 @@ impl FlowDefinition {
         match *self {}
     }
 
-    pub fn mismatches<H, F>(&self, _: &H, _: &F) -> Vec<Problem> {
+    pub fn mismatches<H, F, M>(&self, _: &H, _: &F) -> Vec<M> {
         match *self {}
     }
 
-    pub fn visits_from(&self, _: &str, _: &StepLog) -> Result<BTreeSet<StepPath>, Problem> {
+    pub fn visits_from(&self, _: &str, _: &StepLog) -> BTreeSet<StepPath> {
         match *self {}
     }
 
-    #[cfg(feature = "temporal")]
+    #[cfg(any(feature = "eval", feature = "temporal"))]
     pub fn steering_parts(&self) -> Vec<(String, Value)> {
         match *self {}
     }

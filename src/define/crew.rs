@@ -114,6 +114,12 @@ impl CrewBuilder {
         self
     }
 
+    /// What a tool returns in a [dry run](crate::Kickoff::dry_run). It is named as in `require_approval`.
+    pub fn stub(mut self, tool: impl Into<String>, result: impl Into<Value>) -> Self {
+        self.spec.stubs.insert(tool.into(), result.into());
+        self
+    }
+
     /// Answers a repeated tool call from the first one's result, within one kickoff. Default: false.
     pub fn cache(mut self, cache: bool) -> Self {
         self.spec.cache = cache;

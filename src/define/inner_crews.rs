@@ -120,6 +120,7 @@ impl<'a> InnerCrews<'a> {
             self.problems.push(crew.spec.place.error(fault, "put those under the flow's own `limits`"));
         }
         crew.spec.limits = limits;
+        crew.spec.stubs.extend(self.settings.spec.stubs.clone());
         self.problems.append(&mut crew.warnings);
         self.built.insert(name, Crew(Arc::new(crew)));
     }

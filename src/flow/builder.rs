@@ -194,6 +194,8 @@ as_for_a_crew! {
     fn llm(llm: impl Into<Llm>);
     /// What one run may use, with all its crews together.
     fn limits(limits: Limits);
+    /// What a tool, or the [`Step::once`] with this name, gives in a dry run.
+    fn stub(tool: impl Into<String>, result: impl Into<serde_json::Value>);
     /// Methods in flight at once.
     fn max_concurrency(methods: u32);
     /// Hooks for the flow's own kickoff, and for the tasks, model requests and tool calls of all its crews.

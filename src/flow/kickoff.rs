@@ -94,6 +94,21 @@ impl<S: FlowState> FlowKickoff<S> {
         Self { kickoff: self.kickoff.cancel_on(signal), ..self }
     }
 
+    /// See [`Kickoff::dry_run`].
+    pub fn dry_run(self, is_dry: bool) -> Self {
+        Self { kickoff: self.kickoff.dry_run(is_dry), ..self }
+    }
+
+    /// See [`Kickoff::stub`].
+    pub fn stub(self, tool: impl Into<String>, result: impl Into<serde_json::Value>) -> Self {
+        Self { kickoff: self.kickoff.stub(tool, result), ..self }
+    }
+
+    /// See [`Kickoff::until`].
+    pub fn until(self, method: impl Into<String>) -> Self {
+        Self { kickoff: self.kickoff.until(method), ..self }
+    }
+
     /// See [`Kickoff::record`].
     pub fn record(self, path: impl AsRef<Path>) -> Self {
         Self { kickoff: self.kickoff.record(path), ..self }

@@ -15,10 +15,13 @@ use crewcore::values::output::CrewOutput;
 use crewcore::values::reading::Reading;
 use futures::StreamExt;
 
+#[cfg(feature = "eval")]
+pub use crate::columns::{Columns, wanted};
 use crate::crew::{Definition, FLOW_FILE};
 #[cfg(feature = "flow")]
 use crate::flow::read_crew_or_flow as read;
 use crate::live::{expand_all, llm_of};
+pub use crate::output_file::{check_writable, replace_with};
 use crate::{Batch, Crew, CrewBuilder, Error, Inputs, Kickoff, McpAdapterBuilder, Process, Result, ToolServer};
 
 const LINES_AHEAD: usize = 16;
@@ -77,6 +80,11 @@ pub fn variable(crew: &Crew, name: &str) -> Option<String> {
     crew.0.folder.environment.get(name).map(|value| value.to_owned())
 }
 
+/// What must be hidden in anything that is printed of the crew's runs.
+pub fn secrets(crew: &Crew) -> crewcore::base::secrets::Secrets {
+    expand_all(&crew.0).secrets
+}
+
 pub fn model_of(crew: &Crew, agent: &AgentSpec) -> Option<LlmSpec> {
     llm_of(&crew.0, agent).map(|llm| llm.value)
 }
@@ -96,6 +104,11 @@ pub fn misspelt_inputs(crew: &Crew, inputs: &Inputs) -> Vec<String> {
         Some(format!("the input `{name}` fills nothing; did you mean `{}`?", likely(name, not_given())?))
     };
     unused.filter_map(warning).collect()
+}
+
+/// Fails unless each is the name of one of its tasks or methods.
+pub fn check_parts<'a>(crew: &Crew, mut names: impl Iterator<Item = &'a String>) -> Result<()> {
+    names.find_map(|name| crew.0.check_part(name)).map_or(Ok(()), |problem| Err(problem.into()))
 }
 
 pub fn as_output(error: &Error) -> CrewOutput {

@@ -1,18 +1,10 @@
 //! A project's journal, as the command line looks at it.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use crewcore::base::text::digest;
-use serde_json::json;
-
 pub use crate::journal::entry::Start;
-use crate::journal::entry::{Entry, VERSION};
-use crate::journal::{History, Origin, new_nonce, new_run_id, recording_file, unusable};
-use crate::live::expand_all;
-use crate::{
-    Crew, Inputs, Journal, Kickoff, Labels, Result, Resume, RunEnds, RunLog, RunSummary, Runs, SqliteJournal, Status,
-};
+use crate::journal::{History, recording_file, unusable};
+use crate::{Inputs, Journal, Kickoff, Result, RunEnds, RunSummary, Runs, SqliteJournal};
 
 pub fn journal_of(project: &Path) -> SqliteJournal {
     SqliteJournal::new(super::project::folder_of(project).join(".crew"))
@@ -20,8 +12,8 @@ pub fn journal_of(project: &Path) -> SqliteJournal {
 
 /// A run as one page.
 #[cfg(feature = "serve")]
-pub async fn trace(runs: &Runs, run_id: &str) -> Result<String> {
-    runs.trace(run_id).await
+pub async fn trace(runs: &Runs, run: &crate::Run) -> Result<String> {
+    crate::runs::trace::page(run, &runs.history(&run.summary.run_id).await?.1)
 }
 
 /// What a run's latest attempt began with, such as the command line's options. Its steps are not parsed.
@@ -60,87 +52,4 @@ pub fn start_of_recording(recording: &Path) -> Result<Start> {
 
 pub fn with_options(kickoff: Kickoff, options: Inputs) -> Kickoff {
     kickoff.with(|settings| settings.options.extend(options))
-}
-
-/// A batch is kept as a run with no steps. The id of each of its runs is its own, and that run's number.
-pub struct KeptBatch {
-    pub id: String,
-    /// Those that all its runs share.
-    pub inputs: Inputs,
-    log: Box<dyn RunLog>,
-}
-
-impl KeptBatch {
-    pub async fn begin(
-        journal: &SqliteJournal,
-        crew: &Crew,
-        options: Inputs,
-        labels: Labels,
-        inputs: Inputs,
-    ) -> Result<Self> {
-        let nonce = new_nonce();
-        let masked = expand_all(&crew.0).secrets.marked(&nonce).scrub_inputs(inputs.clone());
-        let options = options.into_iter().chain(crew.0.options()).collect();
-        let reading = crew.0.spec.reading;
-        let crew = crew.name().to_owned();
-        let time = Some(jiff::Timestamp::now());
-        let start =
-            Start { version: VERSION, crew, time, nonce, inputs: masked, options, labels, reading, ..Start::default() };
-        Self::claim(journal, new_run_id(), start, inputs).await
-    }
-
-    pub async fn resume(journal: &SqliteJournal, crew: &Crew, id: String, start: Start) -> Result<Self> {
-        let unmasks = expand_all(&crew.0).secrets.unmasks(&start.nonce);
-        let inputs = unmasks.scrub_inputs(start.inputs.clone());
-        Self::claim(journal, id, start, inputs).await
-    }
-
-    async fn claim(journal: &SqliteJournal, id: String, start: Start, inputs: Inputs) -> Result<Self> {
-        let mut log = journal.claim(&id).await.map_err(unusable)?;
-        log.append(vec![Entry::Start(start).to_line()], false).await.map_err(unusable)?;
-        Ok(Self { id, inputs, log })
-    }
-
-    pub async fn end(mut self, status: Status) -> Result<()> {
-        self.log.append(vec![Entry::End(json!({ "status": status })).to_line()], false).await.map_err(unusable)
-    }
-}
-
-/// Makes `kickoff` the run with this number in a batch. With `resume`, it goes on if it has begun.
-pub fn in_batch(kickoff: Kickoff, batch: &str, number: usize, resume: Option<Resume>) -> Kickoff {
-    kickoff.with(|settings| {
-        let run_id = format!("{batch}-{number}");
-        let line = line_digest(settings.inputs.as_ref().ok());
-        settings.options.extend([("batch".to_owned(), json!(batch)), ("line".to_owned(), json!(line))]);
-        settings.origin = match resume {
-            Some(mut resume) => {
-                resume.run_id = run_id;
-                Origin::Batch(resume)
-            }
-            None => Origin::New(run_id),
-        };
-    })
-}
-
-fn line_digest(inputs: Option<&Inputs>) -> String {
-    digest(&json!(inputs).to_string())
-}
-
-/// The number of the first run of a batch that began with other inputs than `lines` has for it now.
-pub async fn first_changed_line(
-    journal: &SqliteJournal,
-    batch: &str,
-    lines: impl Iterator<Item = Option<Inputs>>,
-) -> Result<Option<usize>> {
-    let begun = |ends: RunEnds| {
-        let Ok(Entry::Start(start)) = Entry::parse(&ends.first) else { return None };
-        Some((ends.run_id.strip_prefix(batch)?.strip_prefix('-')?.parse().ok()?, start.options.get("line")?.clone()))
-    };
-    let mut begun: BTreeMap<usize, _> =
-        journal.0.starting_with(batch).await.map_err(unusable)?.into_iter().filter_map(begun).collect();
-    let is_changed = |(inputs, number): &(Option<Inputs>, usize)| {
-        begun.remove(number).is_some_and(|line| line != line_digest(inputs.as_ref()))
-    };
-    let changed = lines.zip(1..).find(is_changed).map(|(_, number)| number);
-    Ok(changed.or(begun.into_keys().next()))
 }

@@ -6,12 +6,16 @@ use crewcore::base::json::parse_stored;
 use crewcore::step::{Kind, Record, Spending, StepPath};
 use crewcore::values::question::{DecisionRecord, Question};
 use crewcore::values::reading::Reading;
+use crewcore::values::trial::Trial;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::Labels;
 
 pub const VERSION: u64 = 1;
+
+/// The option of a run of a batch that holds a digest of its row's inputs.
+pub const LINE: &str = "line";
 
 /// For each task or method, a digest of each thing that shapes its work.
 pub type Fingerprints = BTreeMap<String, BTreeMap<String, String>>;
@@ -71,6 +75,14 @@ pub struct Start {
     /// The same, for the key `a2a`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reads_a2a: bool,
+    /// False for a run that began where a placeholder such as `{Ticket ID}` was left as it was.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub fills_any_name: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trial: Option<Trial>,
+    /// Where this attempt was to stop, which a replay must know.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<String>,
 }
 
 /// A [`Record`], with what only a journal keeps of it.

@@ -12,6 +12,19 @@ use serde_json::{Value, json};
 use super::entry::Fingerprints;
 use super::history::History;
 
+/// Why a run cannot go on as it stands.
+pub(crate) struct Mismatch {
+    /// The task or the method that has changed, if doing that again is a way on.
+    pub part: Option<String>,
+    pub problem: Problem,
+}
+
+impl Mismatch {
+    pub fn whole(fault: impl Into<String>, fix: &str) -> Self {
+        Self { part: None, problem: Place::default().error(fault, fix) }
+    }
+}
+
 pub(super) fn of(plan: &Plan, wiring: &Wiring) -> Fingerprints {
     let digests = |task| {
         aspects(plan, wiring, task).into_iter().map(|(name, value)| (name.to_owned(), digest(&value.to_string())))
@@ -58,7 +71,7 @@ pub(super) fn changed_aspects<'a>(then: &'a BTreeMap<String, String>, now: &BTre
 }
 
 /// A task that has not begun may change freely.
-pub(super) fn mismatches(past: &History, now: &Fingerprints, spec: &CrewSpec) -> Vec<Problem> {
+pub(super) fn mismatches(past: &History, now: &Fingerprints, spec: &CrewSpec) -> Vec<Mismatch> {
     let added: Vec<_> = spec.tasks.keys().filter(|name| !past.start.tasks.contains_key(*name)).collect();
     let added = if added.is_empty() { String::new() } else { format!(", and the crew has gained {}", quoted(added)) };
     let is_done = |name: &str| past.finished.iter().any(|output| output["name"] == name);
@@ -71,7 +84,7 @@ pub(super) fn mismatches(past: &History, now: &Fingerprints, spec: &CrewSpec) ->
     let mismatch = |(name, then): (&String, &BTreeMap<String, String>)| {
         let (Some(now), Some(task)) = (now.get(name), spec.tasks.get(name)) else {
             let fault = format!("the run had begun the task `{name}`, which the crew no longer has{added}");
-            return Some(Place::default().error(fault, "put it back, or start a new run"));
+            return Some(Mismatch::whole(fault, "put it back, or start a new run"));
         };
         let changed = changed_aspects(then, now);
         let fault =
@@ -80,7 +93,7 @@ pub(super) fn mismatches(past: &History, now: &Fingerprints, spec: &CrewSpec) ->
         let problem = task
             .place
             .error(fault, format!("undo the change, or do the task again with `Resume::from_task({name:?})`"));
-        (!changed.is_empty()).then(|| with_flag_fix(problem, fix))
+        (!changed.is_empty()).then(|| Mismatch { part: Some(name.clone()), problem: with_flag_fix(problem, fix) })
     };
     begun.filter_map(mismatch).collect()
 }

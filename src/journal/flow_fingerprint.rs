@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crewcore::base::problem::{Place, Problem, with_flag_fix};
-use crewcore::base::text::{digest, suggest};
+use crewcore::base::problem::with_flag_fix;
+use crewcore::base::text::digest;
 use crewcore::plan::Plan;
 use crewcore::step::{Kind, StepLog, StepPath};
 use crewflow::crews::literal_inputs;
@@ -11,6 +11,7 @@ use crewflow::resume::ENDING;
 use serde_json::{Value, json};
 
 use super::entry::Fingerprints;
+use super::fingerprint::Mismatch;
 use super::{History, fingerprint};
 use crate::checked_flow::FlowDefinition;
 use crate::crew::Definition;
@@ -53,7 +54,7 @@ impl FlowDefinition {
         all
     }
 
-    pub fn mismatches(&self, past: &History, now: &Fingerprints) -> Vec<Problem> {
+    pub fn mismatches(&self, past: &History, now: &Fingerprints) -> Vec<Mismatch> {
         let mut reaches = BTreeMap::<_, Reach>::new();
         let in_flight = past.log.state.in_flight.iter().map(|path| (path, Kind::Tool));
         for (path, kind) in past.log.records().map(|(path, record)| (path, record.kind)).chain(in_flight) {
@@ -61,10 +62,10 @@ impl FlowDefinition {
             let Some(((method, _), crew)) = path.visit().zip(path.crew_name()) else {
                 match task {
                     Some(_) => {
-                        return vec![
-                            Place::default()
-                                .error("the run is of a crew, and this is a flow", "resume it with its crew"),
-                        ];
+                        return vec![Mismatch::whole(
+                            "the run is of a crew, and this is a flow",
+                            "resume it with its crew",
+                        )];
                     }
                     None => continue,
                 }
@@ -76,10 +77,10 @@ impl FlowDefinition {
         reaches.iter().filter_map(|(method, reach)| self.mismatch(method, reach, &past.start.tasks, now)).collect()
     }
 
-    fn mismatch(&self, name: &str, reach: &Reach, then: &Fingerprints, now: &Fingerprints) -> Option<Problem> {
+    fn mismatch(&self, name: &str, reach: &Reach, then: &Fingerprints, now: &Fingerprints) -> Option<Mismatch> {
         let Some(method) = self.spec.methods.get(name) else {
             let fault = format!("the run had begun the method `{name}`, which the flow no longer has");
-            return Some(Place::default().error(fault, "put it back, or start a new run"));
+            return Some(Mismatch::whole(fault, "put it back, or start a new run"));
         };
         let nothing = BTreeMap::new();
         let changed_in = |key: &str| {
@@ -96,21 +97,16 @@ impl FlowDefinition {
         let problem =
             method.place.error(fault, format!("undo the change, or run it again with `Resume::from_task({name:?})`"));
         let fix = format!("undo the change, or run it again with `crew resume --from {name}`");
-        (!changed.is_empty()).then(|| with_flag_fix(problem, fix))
+        (!changed.is_empty()).then(|| Mismatch { part: Some(name.to_owned()), problem: with_flag_fix(problem, fix) })
     }
 
     /// The visits that a fork from this method makes again.
-    pub fn visits_from(&self, method: &str, log: &StepLog) -> Result<BTreeSet<StepPath>, Problem> {
-        let methods = &self.spec.methods;
-        let index = methods.get_index_of(method).ok_or_else(|| {
-            let fix = suggest(method, methods.keys().map(String::as_str), "correct it");
-            Place::default().error(format!("the flow has no method `{method}`"), fix)
-        })?;
-        Ok(self.spec.visits_from(index, log))
+    pub fn visits_from(&self, method: &str, log: &StepLog) -> BTreeSet<StepPath> {
+        self.spec.methods.get_index_of(method).map(|index| self.spec.visits_from(index, log)).unwrap_or_default()
     }
 
     /// All that steers a run, on which the workers of Temporal must agree. Histories hold digests of these.
-    #[cfg(feature = "temporal")]
+    #[cfg(any(feature = "eval", feature = "temporal"))]
     pub fn steering_parts(&self) -> Vec<(String, Value)> {
         let spec = &self.spec;
         let methods = spec.methods.iter().map(|(name, method)| {

@@ -19,6 +19,7 @@ use crewcore::step::{Spending, Step, StepLog, StepPath};
 use crewcore::values::failure::{Failure, diverged, journal_failure, paused};
 use crewcore::values::model::ModelRequest;
 use crewcore::values::question::{Question, scrub_question};
+use crewcore::values::trial::Trial;
 
 use crate::journal::{History, Recorder, StartingPoint, replay_check};
 use crate::live::LiveRun;
@@ -31,6 +32,7 @@ pub(super) struct InProcess<'a> {
     recorder: Option<&'a Recorder>,
     past: History,
     is_replay: bool,
+    trial: Option<Trial>,
     /// Turns the stand-ins in `past` back into secrets.
     unmasks: Secrets,
     began: Instant,
@@ -61,7 +63,7 @@ impl Drop for InFlight<'_> {
 }
 
 impl<'a> InProcess<'a> {
-    pub fn new(live: &'a LiveRun<'a>, recorder: Option<&'a Recorder>, start: StartingPoint) -> Self {
+    pub fn new(live: &'a LiveRun<'a>, recorder: Option<&'a Recorder>, mut start: StartingPoint) -> Self {
         let log = &start.past.log;
         live.budget.meter.update(|spent| *spent = log.spent());
         if start.has_past() && !start.is_replay {
@@ -72,6 +74,7 @@ impl<'a> InProcess<'a> {
             live,
             recorder,
             is_replay: start.is_replay,
+            trial: start.trial.take(),
             unmasks: start.unmasks(&live.report.secrets),
             began: Instant::now(),
             time_before: start.past.duration(),
@@ -183,6 +186,10 @@ impl Backend for InProcess<'_> {
 
     fn is_replay(&self) -> bool {
         self.is_replay
+    }
+
+    fn trial(&self) -> Option<&Trial> {
+        self.trial.as_ref()
     }
 
     fn stores_steps(&self) -> bool {

@@ -1,17 +1,19 @@
 //! One kickoff in this process, from its settings to its output.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
-use crewcore::base::problem::{Place, Problem};
+use crewcore::base::problem::{Place, Problem, with_flag_fix};
 use crewcore::base::secrets::Secrets;
 use crewcore::plan::Plan;
-use crewcore::values::failure::Failure;
+use crewcore::values::failure::{Failure, stopped_early};
 use crewcore::values::output::CrewOutput;
 use crewcore::values::report::Report;
 use crewcore::values::scope::Scope;
 use crewcore::values::spans;
 use futures::FutureExt;
 use futures::future::OptionFuture;
+use serde_json::Value;
 use tracing::Instrument;
 
 use super::KickoffSettings;
@@ -19,7 +21,7 @@ use super::backend::InProcess;
 use crate::crew::Definition;
 use crate::hooks::{after_kickoff, before_kickoff};
 use crate::journal::{NewAttempt, Recorder, StartingPoint};
-use crate::live::{LiveRun, Resources};
+use crate::live::{LiveRun, Resources, expand_all};
 use crate::{Error, Inputs, Labels, Result, Status};
 
 /// The settings stay in their box, because each future that takes them by value keeps room for two copies.
@@ -65,16 +67,21 @@ async fn execute(settings: &mut KickoffSettings) -> Result<CrewOutput> {
     }
     let mut inputs = settings.inputs.clone()?;
     let mut start = StartingPoint::find(&settings.origin, &crew.0, &settings.labels).await?;
+    start.take_settings(&settings.trial, &settings.options)?;
+    let crew = if start.fills_plain_names_only() { crew.with_plain_names() } else { crew };
     let crew = start.ignores_knowledge().then(|| crew.without_knowledge()).flatten().unwrap_or(crew);
     let crew = start.ignores_a2a().then(|| crew.without_a2a()).flatten().unwrap_or(crew);
     let crew = &*crew.0;
     inputs.retain(|_, _| !start.has_its_inputs(&settings.origin));
     spans::name_run(&start.run_id);
-    if let Some(output) = start.completed().filter(|_| settings.record.is_none()) {
-        return Ok(output);
+    if let Some(output) = start.completed() {
+        check_inputs_are_its_own(crew, &start, &inputs)?;
+        if settings.record.is_none() {
+            return Ok(output);
+        }
     }
     let context = settings.states.over(&crew.states).context(&start.run_id, Scope::default());
-    if !start.has_past() {
+    if start.takes_new_inputs() {
         inputs = crew.spec.inputs.clone().into_iter().chain(inputs).collect();
         let readied = tokio::select! {
             biased;
@@ -107,6 +114,7 @@ async fn execute(settings: &mut KickoffSettings) -> Result<CrewOutput> {
     }
     let mut outcome = match outcome {
         Ok(()) => after_kickoff(&crew.hooks, &context, live.report.conclude(None)).await,
+        Err(cause) if cause == stopped_early() => Ok(live.report.conclude(Some(&cause))),
         Err(cause) => Err(cause),
     };
     if let Some(recorder) = recorder {
@@ -116,6 +124,19 @@ async fn execute(settings: &mut KickoffSettings) -> Result<CrewOutput> {
         }
     }
     outcome.map_err(|cause| stopped(live.report.conclude(Some(&cause)), cause))
+}
+
+/// The answer of a run that has finished must not pass for an answer to other inputs.
+fn check_inputs_are_its_own(crew: &Definition, start: &StartingPoint, given: &Inputs) -> Result<(), Problem> {
+    let own = LazyCell::new(|| start.inputs(&expand_all(crew).secrets));
+    // From a command line, a number comes as text.
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let Some((name, _)) = given.iter().find(|(name, value)| own.get(*name).map(text) != Some(text(value))) else {
+        return Ok(());
+    };
+    let fault = format!("the run has finished, and not with this value of the input `{name}`");
+    let problem = Place::default().error(fault, "start a new run, or fork this one with `Resume::from_task`");
+    Err(with_flag_fix(problem, "start a new run, or add --from TASK to do the work again from there"))
 }
 
 /// Resolves inputs, servers, models and state, reports everything that is missing together, and starts to record.
@@ -137,8 +158,12 @@ fn prepare<'a>(
     resources.problems.extend(start.lacks_its_code(crew));
     resources.problems.extend(secret_labels(&settings.labels, &resources.secrets));
     let inputs = start.inputs(&resources.secrets).into_iter().chain(inputs).collect();
+    resources.problems.extend(settings.until.iter().filter_map(|name| crew.check_part(name)));
+    start.trial.iter().for_each(|trial| resources.isolate_memory(trial));
     let mut plan = resources.plan(&inputs)?;
+    plan.until.clone_from(&settings.until);
     if start.is_replay {
+        plan.until.clone_from(&start.past.start.until);
         plan.set_context_windows(&start.past.start.windows);
     }
     let attempt = NewAttempt {
@@ -157,6 +182,10 @@ fn prepare<'a>(
     let live = resources.start(&start.run_id, settings.person.clone(), listeners);
     if start.has_past() && !start.is_replay {
         live.warn_of_resuming();
+    }
+    live.report.set_dry_run(start.trial.as_ref().is_some_and(|trial| trial.is_dry));
+    for part in &start.redone {
+        live.report.warn(format!("`{part}` and what follows from it are done again, with their tool calls"));
     }
     Ok((plan, live, recorder))
 }

@@ -4,6 +4,9 @@ mod ask;
 mod backend;
 mod batch;
 mod execute;
+#[cfg(any(feature = "eval", feature = "journal"))]
+#[allow(missing_docs, missing_debug_implementations)] // It shows through `internal`.
+pub(crate) mod kept_batch;
 mod settings;
 
 use std::fmt;
@@ -26,7 +29,7 @@ pub use ask::Ask;
 pub use batch::Batch;
 #[cfg(any(feature = "serve", feature = "temporal"))]
 pub(crate) use execute::secret_labels;
-#[cfg(feature = "temporal")]
+#[cfg(any(feature = "eval", feature = "temporal"))]
 pub(crate) use execute::stopped;
 pub(crate) use settings::KickoffSettings;
 
@@ -137,6 +140,26 @@ impl Kickoff {
     /// finished work, in [`Error::output`](crate::Error::output).
     pub fn cancel_on(self, signal: impl Future + Send + 'static) -> Self {
         self.with(|settings| settings.cancellations.push(signal.map(drop).boxed()))
+    }
+
+    /// Makes it a trial that changes nothing. A tool call that is not `safe_to_repeat` is not sent and needs no
+    /// approval: the model gets its [stub](crate::CrewBuilder::stub), or a plain note. No `output_file` is written, and
+    /// nothing is saved to memory. Hooks and guardrails still run.
+    ///
+    /// A dry run stays one when it is resumed. Of a real run, only a [fork](Resume::from_task) can be dry.
+    pub fn dry_run(self, is_dry: bool) -> Self {
+        self.with(|settings| settings.trial.is_dry = is_dry)
+    }
+
+    /// A stub for this run alone, which holds over the [crew's](crate::CrewBuilder::stub).
+    pub fn stub(self, tool: impl Into<String>, result: impl Into<serde_json::Value>) -> Self {
+        self.with(|settings| drop(settings.trial.stubs.insert(tool.into(), result.into())))
+    }
+
+    /// Stops once this task, or a flow's method of this name, has finished. If work is left, the output's status is
+    /// [`Paused`](crate::Status::Paused), and [`Crew::resume`] goes on.
+    pub fn until(self, task: impl Into<String>) -> Self {
+        self.with(|settings| settings.until = Some(task.into()))
     }
 
     /// Writes the run to a file that is fit to commit, for [`testing::replay`](crate::testing::replay).

@@ -8,6 +8,7 @@ use crewcore::base::problem::{Located, Problem};
 use crewcore::spec::LlmSpec;
 use crewcore::values::context::States;
 use crewcore::values::report::Listener;
+use crewcore::values::trial::Trial;
 use futures::FutureExt;
 use futures::future::{BoxFuture, pending, select_all};
 
@@ -34,6 +35,8 @@ pub(crate) struct KickoffSettings {
     pub interruption: Option<BoxFuture<'static, ()>>,
     pub faults: Faults,
     pub record: Option<PathBuf>,
+    pub trial: Trial,
+    pub until: Option<String>,
     /// Kept with the run, so that the command line can build the same crew to resume it.
     pub options: Inputs,
     /// The first failure to write to the journal. The runs of a batch share it, and none begins after it.
@@ -57,6 +60,8 @@ impl KickoffSettings {
             interruption: None,
             faults: Faults::default(),
             record: None,
+            trial: Trial::default(),
+            until: None,
             options: Inputs::new(),
             journal_failure: Arc::default(),
             remote: None,

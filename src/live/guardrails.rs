@@ -58,7 +58,12 @@ impl<'a> Guardrails<'a> {
     }
 }
 
-async fn run_command(process: &Process, limit: Duration, answer: &str, secrets: &Secrets) -> Result<Verdict, String> {
+pub(crate) async fn run_command(
+    process: &Process,
+    limit: Duration,
+    answer: &str,
+    secrets: &Secrets,
+) -> Result<Verdict, String> {
     let finished = tokio::time::timeout(limit, run_to_end(process, answer.as_bytes(), secrets)).await;
     let Finished { status, output, errors } =
         finished.map_err(|_| format!("it did not end within {limit:?}; raise its `call_timeout`"))??;

@@ -14,6 +14,8 @@ mod run;
 mod toolbox;
 
 pub(crate) use budget::Budget;
+#[cfg(feature = "eval")]
+pub(crate) use guardrails::run_command;
 pub(crate) use host::CallHost;
 pub(crate) use models::llm_of;
 #[cfg(feature = "temporal")]

@@ -33,6 +33,8 @@ impl Settings {
         Vec::new()
     }
 
+    pub fn isolate<'a>(_: impl Iterator<Item = &'a mut Self>, _: &crewcore::values::trial::Trial) {}
+
     pub fn start(self, _: &Definition, _: &mut Indexes, _: &Arc<Report>) -> Library {
         Library
     }

@@ -12,6 +12,7 @@ use crewcore::spec::LlmSpec;
 use crewcore::values::context::States;
 use crewcore::values::reading::Reading;
 use crewcore::values::report::{Listener, Report};
+use crewcore::values::trial::Trial;
 
 use super::guardrails::Guardrails;
 use super::models::Models;
@@ -57,6 +58,11 @@ impl<'a> Resources<'a> {
         }
         problems.retain(|_| !is_replay);
         Self { own, inner, secrets, problems }
+    }
+
+    pub fn isolate_memory(&mut self, trial: &Trial) {
+        let crews = [&mut self.own].into_iter().chain(self.inner.values_mut());
+        knowledge::Settings::isolate(crews.map(|crew| &mut crew.knowledge), trial);
     }
 
     pub fn plan(&mut self, inputs: &Inputs) -> Result<Plan, ConfigError> {

@@ -31,6 +31,7 @@ impl Run {
 
     pub(crate) fn new(summary: RunSummary, inputs: Inputs, mut output: CrewOutput) -> Self {
         output.status = summary.status;
+        output.dry_run = summary.dry_run;
         let run = Self { summary, inputs: without_chat(inputs), output };
         let shown =
             without_nonces(&json!(run).to_string()).and_then(|text| crewcore::base::json::parse_stored(&text).ok());

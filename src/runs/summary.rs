@@ -25,6 +25,9 @@ pub struct RunSummary {
     /// What its kickoff was [labelled](crate::Kickoff::label) with.
     #[serde(default)]
     pub labels: Labels,
+    /// Whether it is a [dry run](crate::Kickoff::dry_run).
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dry_run: bool,
 }
 
 impl RunSummary {
@@ -41,6 +44,7 @@ impl RunSummary {
             status,
             batch: option("batch"),
             forked_from: option("forked_from"),
+            dry_run: start.trial.is_some_and(|trial| trial.is_dry),
             crew: start.crew,
             labels: start.labels,
         }

@@ -117,6 +117,9 @@ pub(crate) fn unsupported(settings: &KickoffSettings, inputs: &Inputs) -> Vec<Pr
         (!settings.states.is_empty(), "state of its own"),
         (!settings.secrets.is_empty(), "secrets of its own"),
         (settings.record.is_some() || matches!(settings.origin, Origin::Recording { .. }), "a recording"),
+        // A worker of an earlier release would not know that the run is dry, and would send its calls.
+        (!settings.trial.is_real() || !settings.trial.stubs.is_empty(), "a dry run or stubs"),
+        (settings.until.is_some(), "a task to stop after"),
         (is_fork, "a task to start from, or new inputs"),
     ];
     let refusal = |(_, what)| Place::default().error(format!("a run on Temporal cannot take {what}"), "leave that out");

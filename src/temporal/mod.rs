@@ -176,6 +176,7 @@ pub(crate) fn summary(run: ListedRun) -> RunSummary {
     };
     let started = run.started.and_then(|time| jiff::Timestamp::try_from(time).ok()).map(|time| format!("{time:.0}"));
     RunSummary {
+        dry_run: false,
         run_id: run.run_id,
         crew: run.crew,
         started,

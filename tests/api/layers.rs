@@ -7,7 +7,7 @@ const CREWCORE: &[&str] = &["base", "values", "spec", "load", "prompts", "plan",
 const CREWKIT: &[&str] = &[
     "blocking companion error hooks inputs model_settings output_file pacer pins schema",
     "folder runtime tool tools",
-    "checked_flow crew offline_check",
+    "checked_flow columns crew offline_check",
     "builtin define macros",
     "live",
     "crewai",
@@ -15,7 +15,7 @@ const CREWKIT: &[&str] = &[
     "journal",
     "runs",
     "kickoff",
-    "adapter flow pinning serve temporal testing",
+    "adapter eval flow pinning serve temporal testing",
     "service",
     "internal",
 ];

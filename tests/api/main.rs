@@ -31,6 +31,7 @@ mod sessions;
 mod steps;
 mod tool_search;
 mod tools;
+mod trials;
 mod wire_properties;
 mod wrapped;
 

@@ -1,5 +1,6 @@
 //! The command line. Its verbs and flags are promised for good.
 
+mod eval;
 mod knowledge;
 mod mcp;
 mod runs;
@@ -13,6 +14,7 @@ use crewkit::internal::{project, runs::journal_of};
 use crewkit::{CrewBuilder, Inputs};
 use serde_json::json;
 
+pub use eval::*;
 pub use knowledge::*;
 pub use mcp::*;
 pub use runs::*;
@@ -42,6 +44,8 @@ pub enum Command {
     Prune(Prune),
     /// Run a crew from a recording, with no model, server or key
     Replay(Replay),
+    /// Run a crew or a flow on cases, and say how many pass
+    Eval(Eval),
     /// Validate a project and print its plan, contacting nothing
     Check(Check),
     /// Make a new project
@@ -273,6 +277,7 @@ pub enum SchemaFile {
     Agents,
     Tasks,
     Flow,
+    Evals,
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

@@ -9,7 +9,7 @@ use crewcore::base::json;
 use crewcore::base::text::excerpt;
 use crewcore::load::flag;
 use crewkit::internal::project;
-use crewkit::{Crew, Inputs, Labels, RunFilter, RunSummary};
+use crewkit::{Crew, Inputs, Kickoff, Labels, RunFilter, RunSummary};
 
 use super::{Cluster, Runnable, json_object};
 use crate::exit::Stop;
@@ -24,12 +24,17 @@ pub struct Run {
     /// A label by which the run can be found; repeat it for more
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
     pub labels: Vec<(String, String)>,
-    /// Run once for each line of inputs in a JSONL file, and print one JSON result for each
+    /// Run once for each row of a CSV, TSV or XLSX file, or each object of a JSON or JSONL file, and print one JSON result for each
     #[arg(long, value_name = "FILE")]
     pub each: Option<PathBuf>,
     /// How many of those runs are in flight at once [default: 4]
     #[arg(long, requires = "each", value_name = "N")]
     pub concurrency: Option<NonZeroUsize>,
+    /// Write each row beside its result to a .csv, .tsv, .xlsx or .jsonl file, and print results only with --json
+    #[arg(long, requires = "each", conflicts_with = "detach", value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub trial: Trial,
     /// Write a recording that `crew replay` reads
     #[arg(long, value_name = "FILE", conflicts_with = "each")]
     pub record: Option<PathBuf>,
@@ -40,6 +45,22 @@ pub struct Run {
     /// Print the run's id, and leave it to the workers
     #[arg(long, requires = "temporal", conflicts_with = "events")]
     pub detach: bool,
+}
+
+#[derive(Args)]
+pub struct Trial {
+    /// Send no tool call that is not safe_to_repeat, and write no output file or memory; the model gets the `stubs`
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Stop after this task or method; `crew resume` goes on
+    #[arg(long, value_name = "TASK")]
+    pub until: Option<String>,
+}
+
+impl Trial {
+    pub fn applied_to(&self, kickoff: Kickoff) -> Kickoff {
+        self.until.iter().fold(kickoff.dry_run(self.dry_run), Kickoff::until)
+    }
 }
 
 #[derive(Args)]
@@ -129,6 +150,11 @@ pub struct Resume {
     /// Start a new run that keeps the work before this task or method, and does the rest again
     #[arg(long, value_name = "TASK")]
     pub from: Option<String>,
+    /// For a batch, write each row beside its result to this file [default: the one that it began with]
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub trial: Trial,
     /// Write a recording of the whole run
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
@@ -143,7 +169,7 @@ pub struct Resume {
     pub cluster: Cluster,
 }
 
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 #[group(multiple = false)]
 pub struct Decision {
     /// Let the tool call be made, or accept the answer
@@ -190,6 +216,18 @@ impl Resume {
         let resume = self.decision.applied_to(crewkit::Resume::new(run_id))?.all(self.all);
         let resume = self.question.iter().fold(resume, crewkit::Resume::question);
         Ok(self.by.clone().or_else(login_name).into_iter().fold(resume, crewkit::Resume::by))
+    }
+
+    /// Whether any flag is about more than where the run is, and how it is shown.
+    pub fn changes_the_run(&self) -> bool {
+        let texts = [&self.question, &self.from, &self.model, &self.trial.until, &self.inputs.inputs];
+        let paths = [&self.record, &self.out, &self.reporting.events];
+        texts.iter().any(|flag| flag.is_some())
+            || paths.iter().any(|flag| flag.is_some())
+            || self.trial.dry_run
+            || self.decision != Decision::default()
+            || !self.inputs.input.is_empty()
+            || !self.labels.is_empty()
     }
 
     /// Whoever can run this command can read every run, so without --label a run goes on with its own labels.

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
-use super::batch_file;
+use super::batch::json_lines;
 use super::knowledge::{failed, shown};
 use crate::arguments::{Memory, MemoryCommand};
 use crate::exit::{Exit, Outcome, Stop};
@@ -132,5 +132,5 @@ fn read_records(
     };
     let read =
         |(place, line): (Place, Result<Inputs, _>)| record(&line?).map_err(|(fault, fix)| place.error(fault, fix));
-    Ok(batch_file::placed_lines(file)?.map(read).collect::<Result<_, _>>().map_err(crewkit::Error::from)?)
+    Ok(json_lines::placed_lines(file)?.map(read).collect::<Result<_, _>>().map_err(crewkit::Error::from)?)
 }

@@ -1,12 +1,12 @@
 //! One file for each verb.
 
 pub mod batch;
-mod batch_file;
-mod brake;
 pub mod chat;
 pub mod check;
 pub mod completions;
 mod dependency;
+pub mod eval;
+mod eval_add;
 mod flow_plan;
 mod graph;
 pub mod knowledge;

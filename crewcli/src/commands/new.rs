@@ -20,23 +20,29 @@ macro_rules! files {
 }
 
 const COMMON: Files = files!(".gitignore": "gitignore", ".env.example": "env.example");
-const BASIC: Files = files!("config/agents.yaml": "agents.yaml", "config/tasks.yaml": "tasks.yaml");
+const BASIC: Files =
+    files!("config/agents.yaml": "agents.yaml", "config/tasks.yaml": "tasks.yaml", "evals.yaml": "evals.yaml");
 const YAML: Files = files!("crew.yaml": "yaml/crew.yaml", "README.md": "yaml/README.md");
 const RUST: Files =
     files!("Cargo.toml": "rust/manifest.toml", "src/main.rs": "rust/main.rs", "README.md": "rust/README.md");
 const RESEARCH: Files = files!(
     "crew.yaml": "research/crew.yaml", "README.md": "research/README.md",
-    "config/agents.yaml": "research/agents.yaml", "config/tasks.yaml": "research/tasks.yaml"
+    "config/agents.yaml": "research/agents.yaml", "config/tasks.yaml": "research/tasks.yaml",
+    "evals.yaml": "research/evals.yaml"
 );
 const REFLECTION: Files = files!(
     "crew.yaml": "reflection/crew.yaml", "README.md": "reflection/README.md",
-    "config/agents.yaml": "reflection/agents.yaml", "config/tasks.yaml": "reflection/tasks.yaml"
+    "config/agents.yaml": "reflection/agents.yaml", "config/tasks.yaml": "reflection/tasks.yaml",
+    "evals.yaml": "reflection/evals.yaml"
 );
-const FLOW: Files = files!("flow.yaml": "flow/flow.yaml", "README.md": "flow/README.md", "shop.py": "flow/shop.py");
+const FLOW: Files = files!(
+    "flow.yaml": "flow/flow.yaml", "README.md": "flow/README.md", "shop.py": "flow/shop.py",
+    "evals.yaml": "flow/evals.yaml"
+);
 const KNOWLEDGE: Files = files!(
     "crew.yaml": "knowledge/crew.yaml", "README.md": "knowledge/README.md",
     "config/agents.yaml": "knowledge/agents.yaml", "config/tasks.yaml": "knowledge/tasks.yaml",
-    "knowledge/handbook.md": "knowledge/handbook.md"
+    "knowledge/handbook.md": "knowledge/handbook.md", "evals.yaml": "knowledge/evals.yaml"
 );
 
 pub fn new(arguments: &New) -> Outcome {
@@ -92,7 +98,9 @@ fn fill(template: &str, values: &[(&str, String)]) -> String {
 }
 
 fn schema_files(is_a_flow: bool) -> impl Iterator<Item = (String, String)> {
-    let wanted = SchemaFile::value_variants().iter().filter(move |file| matches!(file, SchemaFile::Flow) == is_a_flow);
+    let is_wanted =
+        move |file: &&SchemaFile| matches!(file, SchemaFile::Evals) || matches!(file, SchemaFile::Flow) == is_a_flow;
+    let wanted = SchemaFile::value_variants().iter().filter(is_wanted);
     wanted.filter_map(|file| {
         let text = serde_json::to_string_pretty(&schema::of(*file)).ok()?;
         Some((format!(".schemas/{}.json", file.to_possible_value()?.get_name()), text + "\n"))

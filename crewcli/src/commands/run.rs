@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use crewcore::lock;
 use crewcore::values::reading::Reading;
 use crewkit::internal::{project, runs};
-use crewkit::{Crew, CrewBuilder, CrewOutput, Inputs, Kickoff, SqliteJournal};
+use crewkit::{Crew, CrewBuilder, CrewOutput, Inputs, Kickoff, SqliteJournal, Status};
 
 use crate::arguments::{Replay, Reporting, Run, open};
 use crate::event_file::{Arrival, EventFile};
@@ -22,8 +22,8 @@ pub async fn run(arguments: Run) -> Outcome {
         let crew = attended(build(dir, &options, Reading::Bridged, journal)).build()?;
         let inputs = arguments.inputs.read_for(&crew)?;
         project::misspelt_inputs(&crew, &inputs).iter().for_each(screen::warn);
-        let kickoff =
-            arguments.record.iter().fold(labelled(crew.kickoff(inputs), arguments.labels.clone()), Kickoff::record);
+        let kickoff = arguments.trial.applied_to(labelled(crew.kickoff(inputs), arguments.labels.clone()));
+        let kickoff = arguments.record.iter().fold(kickoff, Kickoff::record);
         follow(&crew, runs::with_options(kickoff, options), &arguments.reporting, Arrival::Start).await
     };
     report(outcome.await, &arguments.reporting, (!arguments.crew.no_journal).then(|| screen::dir_flag(dir)))
@@ -91,7 +91,14 @@ pub(super) fn report(outcome: Result<CrewOutput, Stop>, reporting: &Reporting, f
     } else {
         screen::finished_work(&output);
     }
-    let Err(stop) = outcome else { return Ok(Exit::Done) };
+    if output.dry_run && !reporting.quiet {
+        screen::note("This was a dry run, so no output file or memory was written.");
+    }
+    let Err(stop) = outcome else {
+        let left_over = flags.filter(|_| output.status == Status::Paused && !reporting.quiet);
+        left_over.iter().for_each(|flags| screen::note(screen::how_to_resume(&output.run_id, flags, None)));
+        return Ok(Exit::Done);
+    };
     let is_resumable = stop.is_resumable();
     let would_recur = stop.would_recur();
     let exit = stop.report();

@@ -33,7 +33,8 @@ pub(super) fn line(run: &RunSummary) -> String {
     let started = started(run).map(local).unwrap_or_default();
     let status = format!("{:?}", run.status).to_lowercase();
     let labels: String = run.labels.iter().map(|(name, value)| format!("  {name}={}", value.escape_debug())).collect();
-    format!("{}  {started}  {status:<11}  {}{labels}", run.run_id, run.crew)
+    let dry_run = if run.dry_run { "  (dry run)" } else { "" };
+    format!("{}  {started}  {status:<11}  {}{labels}{dry_run}", run.run_id, run.crew)
 }
 
 fn started(run: &RunSummary) -> Option<Timestamp> {

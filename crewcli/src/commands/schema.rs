@@ -25,6 +25,9 @@ pub(super) fn of(file: SchemaFile) -> Schema {
         SchemaFile::Flow => {
             return Schema::try_from(crewflow::keys::schema(of(SchemaFile::Crew).to_value())).unwrap_or_default();
         }
+        SchemaFile::Evals => {
+            return Schema::try_from(creweval::keys::schema(of(SchemaFile::Crew).to_value())).unwrap_or_default();
+        }
         SchemaFile::Agents => (generator.into_root_schema_for::<BTreeMap<String, AgentSpec>>(), "agents.yaml"),
         SchemaFile::Tasks => (generator.into_root_schema_for::<BTreeMap<String, TaskSpec>>(), "tasks.yaml"),
     };

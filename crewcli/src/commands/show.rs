@@ -3,13 +3,13 @@
 use std::fmt::Write;
 
 use crewcore::base::text::excerpt;
-use crewkit::internal::runs;
-use crewkit::{MethodOutput, Run, RunFilter, RunSummary, Runs, Status, Usage};
+use crewkit::internal::{batches, runs};
+use crewkit::{MethodOutput, Run, RunFilter, RunSummary, Runs, Status};
 
 use super::runs::{find, line};
 use crate::arguments::Show;
 use crate::exit::{Exit, Outcome, Stop};
-use crate::screen::{self, counted};
+use crate::screen::{self, used};
 
 pub async fn show(arguments: Show) -> Outcome {
     let journal = runs::journal_of(&arguments.dir);
@@ -18,16 +18,13 @@ pub async fn show(arguments: Show) -> Outcome {
         Some(given) => find(&journal, given).await?.run_id,
         None => latest(all.list(RunFilter::new().limit(1)).await?)?,
     };
+    let mut run = all.get(&run_id).await?;
+    let members = batches::add_members(&journal, &run_id, &mut run.output).await?;
     if arguments.html {
-        screen::print(&runs::trace(&all, &run_id).await?)?;
-        return Ok(Exit::Done);
-    }
-    let run = all.get(&run_id).await?;
-    if arguments.json {
+        screen::print(&runs::trace(&all, &run).await?)?;
+    } else if arguments.json {
         screen::print_json(&run.output)?;
     } else {
-        let mut members = runs::starting_with(&journal, &format!("{run_id}-")).await?;
-        members.sort_by_key(|member| (member.run_id.len(), member.run_id.clone()));
         let members: String = members.iter().map(|member| line(member) + "\n").collect();
         screen::print(&(described(&run, &screen::dir_flag(&arguments.dir)) + &members))?;
     }
@@ -38,11 +35,6 @@ pub async fn show(arguments: Show) -> Outcome {
 pub(super) fn latest(runs: Vec<RunSummary>) -> Result<String, Stop> {
     let run = runs.into_iter().next();
     run.map(|run| run.run_id).ok_or_else(|| Stop::usage("there are no runs\n  fix: make one, or check --dir"))
-}
-
-fn used(usage: &Usage) -> String {
-    let cost = usage.cost.map(|cost| format!(", cost {cost:.4}")).unwrap_or_default();
-    format!("{}, {} tokens{cost}", counted(usage.requests as usize, "model request"), usage.total_tokens)
 }
 
 fn path_taken(methods: &[MethodOutput]) -> String {

@@ -2,15 +2,17 @@
 
 use std::num::NonZeroUsize;
 use std::path::Path;
+use std::sync::Arc;
 
 use crewcore::values::reading::Reading;
 use crewkit::internal::{project, service, temporal};
 use crewkit::{Crew, Event, Inputs, RunFilter, Status, Temporal, TemporalBuilder};
 use serde_json::json;
 
+use super::batch::rows::RowFile;
 use super::run::{follow, labelled, report};
-use super::{batch, batch_file, resume, runs, show};
-use crate::arguments::{Cluster, Command, Resume, Run, Runnable, ServeCrew, Show, Worker};
+use super::{batch, resume, runs, show};
+use crate::arguments::{Cluster, Command, Resume, Run, Runnable, ServeCrew, Show, Trial, Worker};
 use crate::event_file::Arrival;
 use crate::exit::{Exit, Outcome, Stop};
 use crate::{interrupt, screen};
@@ -55,6 +57,15 @@ fn refuse_model(model: Option<&String>) -> Result<(), Stop> {
     })
 }
 
+fn refuse_trial(trial: &Trial) -> Result<(), Stop> {
+    match trial.dry_run || trial.until.is_some() {
+        true => Err(Stop::usage(
+            "a run on Temporal cannot take --dry-run or --until\n  fix: try it here, without --temporal",
+        )),
+        false => Ok(()),
+    }
+}
+
 async fn work(arguments: Worker) -> Outcome {
     let log = |event: &Event| match event {
         Event::RunStarted { run_id, .. } => screen::note(format!("Hosting the run {run_id}")),
@@ -93,6 +104,7 @@ fn open_for_workers(crew: &Runnable) -> Result<Crew, Stop> {
 
 async fn run(arguments: Run) -> Outcome {
     let connected = async {
+        refuse_trial(&arguments.trial)?;
         let crew = open_for_workers(&arguments.crew)?;
         Ok::<_, Stop>((arguments.inputs.read_for(&crew)?, connect(&crew, &arguments.cluster).await?, crew))
     };
@@ -104,7 +116,7 @@ async fn run(arguments: Run) -> Outcome {
         return detach(&arguments, &crew, temporal, inputs).await;
     }
     if arguments.each.is_some() {
-        return batch::batch_with(arguments, None, Box::new(move |kickoff| kickoff.on_temporal(&temporal))).await;
+        return batch::batch_with(arguments, None, Arc::new(move |kickoff| kickoff.on_temporal(&temporal))).await;
     }
     let kickoff = arguments
         .record
@@ -117,7 +129,7 @@ async fn run(arguments: Run) -> Outcome {
 /// Prints one id for each run.
 async fn detach(arguments: &Run, crew: &Crew, temporal: Temporal, common: crewkit::Inputs) -> Outcome {
     let lines: Box<dyn Iterator<Item = _> + Send> = match &arguments.each {
-        Some(path) => Box::new(batch_file::lines(path)?),
+        Some(path) => Box::new(RowFile::open(path, crew, &common)?.rows()?.map(|row| row.inputs)),
         None => Box::new(std::iter::once(Ok(crewkit::Inputs::new()))),
     };
     let record = arguments.record.clone();
@@ -148,6 +160,7 @@ fn whole_id(given: Option<&String>) -> Option<String> {
 async fn go_on(arguments: Resume) -> Outcome {
     let outcome = async {
         refuse_model(arguments.model.as_ref())?;
+        refuse_trial(&arguments.trial)?;
         let crew = project::open(&arguments.dir, &Inputs::new(), Reading::Bridged).build()?;
         let temporal = connect(&crew, &arguments.cluster).await?;
         let run = match (whole_id(arguments.run.as_ref()), &arguments.run) {

@@ -15,7 +15,8 @@ use console::style;
 use crewcore::base::problem::for_command_line;
 use crewcore::base::text::excerpt;
 use crewkit::serde::Serialize;
-use crewkit::{CrewOutput, MethodOutput, Problem, Question, QuestionKind};
+use crewkit::{CrewOutput, MethodOutput, Problem, Question, QuestionKind, Usage};
+use indicatif::{ProgressBar, ProgressStyle};
 
 pub use crewcore::base::text::{counted, visit_name};
 pub use person::{Terminal, browser, login_name};
@@ -84,6 +85,27 @@ fn tally(methods: &[MethodOutput]) -> String {
         times => Some(format!("{} ({times} times)", method.name)),
     };
     methods.iter().filter_map(named).collect::<Vec<_>>().join(", ")
+}
+
+pub fn used(usage: &Usage) -> String {
+    let cost = usage.cost.map(|cost| format!(", cost {cost:.4}")).unwrap_or_default();
+    format!("{}, {} tokens{cost}", counted(usage.requests as usize, "model request"), usage.total_tokens)
+}
+
+/// It is drawn only on a terminal. `length` is `None` where that cannot be known.
+pub fn progress_bar(noun: &str, is_quiet: bool, length: impl FnOnce() -> Option<usize>) -> ProgressBar {
+    if is_quiet || !console::Term::stderr().is_term() {
+        return ProgressBar::hidden();
+    }
+    let (bar, template) = match length() {
+        Some(length) => {
+            (ProgressBar::new(length as u64), format!("{{wide_bar:.cyan}} {{pos}}/{{len}} {noun}, {{eta}} left"))
+        }
+        None => (ProgressBar::no_length(), format!("{{pos}} {noun}")),
+    };
+    let bar = bar.with_style(ProgressStyle::with_template(&template).unwrap_or_else(|_| ProgressStyle::default_bar()));
+    bar.tick();
+    bar
 }
 
 /// The flag that leads back to a project, if it needs one.

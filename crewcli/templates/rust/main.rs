@@ -58,4 +58,12 @@ mod tests {
         assert!(model.transcript().contains("The moon pulls the sea."));
         Ok(())
     }
+
+    #[cfg(feature = "eval")]
+    #[test]
+    fn a_real_model_passes_the_cases() -> crewkit::Result<()> {
+        let report = crewkit::eval::Eval::from_file("evals.yaml").wait(&Explainers.crew()?)?;
+        assert!(report.passes(1.0), "{report}");
+        Ok(())
+    }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crewtest::{Project, Ran, assert_lacks};
+use crewtest::{MockModel, Project, Ran, Reply, assert_has, assert_lacks};
 
 use crate::crew;
 
@@ -27,7 +27,11 @@ fn blocks(language: &str) -> Vec<String> {
 }
 
 fn kind_of(block: &str) -> &str {
-    if block.contains("\nmethods:") { "flow" } else { "crew" }
+    match block {
+        _ if block.contains("\nmethods:") => "flow",
+        _ if block.contains("\ncases:") => "evals",
+        _ => "crew",
+    }
 }
 
 #[test]
@@ -45,7 +49,7 @@ fn the_schema_accepts_every_yaml_block() {
 fn every_yaml_block_is_a_valid_crew_or_flow() {
     let blocks = blocks("yaml");
     assert!(blocks.len() > 3);
-    for block in blocks {
+    for block in blocks.into_iter().filter(|block| kind_of(block) != "evals") {
         let project = Project::empty();
         let kind = kind_of(&block);
         project
@@ -63,6 +67,21 @@ fn every_yaml_block_is_a_valid_crew_or_flow() {
             }
         }
         assert_lacks(Ran::of(&mut crew(&project, &["check"])).exits(0).stderr, "not supported");
+    }
+}
+
+#[test]
+fn every_block_of_cases_runs_on_the_crew_of_the_page_on_batches() {
+    let cases: Vec<_> = blocks("yaml").into_iter().filter(|block| kind_of(block) == "evals").collect();
+    assert!(!cases.is_empty());
+    for block in cases {
+        let (project, model) = (Project::empty(), MockModel::answering(|_| Reply::say("{}")));
+        let page = include_str!("../../../docs/batches.md");
+        let first = |language| page.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap();
+        project.write("crew.yaml", first("yaml")).write("tickets.csv", first("csv")).write("evals.yaml", block);
+
+        assert_has(Ran::of(crew(&project, &["eval"]).envs(model.variables())).exits(1).stdout, &["pass rate"]);
+        Ran::of(crew(&project, &["run", "--each", "tickets.csv", "--dry-run"]).envs(model.variables())).exits(1);
     }
 }
 

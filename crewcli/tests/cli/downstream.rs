@@ -42,6 +42,7 @@ fn a_scaffold_builds_runs_anywhere_follows_its_yaml_and_explains_misuse() {
     assert_has(cargo(&project, &["test"]).exits(0).stdout, &["1 passed"]);
 
     edit("Cargo.toml", "crewkit = {", "agents = { package = \"crewkit\",");
+    edit("Cargo.toml", "crewkit/eval", "agents/eval");
     edit("src/main.rs", "crewkit::", "agents::");
     cargo(&project, &["build"]).exits(0);
     edit("config/agents.yaml", "role: Writer", "role: Poet");

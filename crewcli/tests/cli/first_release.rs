@@ -74,3 +74,12 @@ fn a_paused_run_goes_on_as_it_was_and_its_new_replies_are_under_todays_rules() {
     assert_has(model.request(0).results()[0], &[r#"{"copies":"2"}"#]);
     assert_eq!(output.raw, "Finished");
 }
+
+#[test]
+fn a_placeholder_with_a_space_stays_unfilled_in_a_run_that_left_it_so() {
+    let project = Project::empty();
+    project.write("crew.yaml", include_str!("fixtures/loose-name/crew.yaml"));
+    project.write("run.jsonl", include_str!("fixtures/loose-name/recording-v1.jsonl"));
+
+    crewtest::Ran::of(&mut crate::crew(&project, &["replay", "run.jsonl"])).exits(0);
+}

@@ -56,6 +56,23 @@ fn yaml_keys_of_a_flow() {
 }
 
 #[test]
+fn yaml_keys_of_an_evaluation() {
+    insta::assert_snapshot!(printed(&Project::empty(), &["schema", "evals"]));
+}
+
+#[test]
+fn json_fields_of_a_report() {
+    let (project, model) = (crewtest::desk::project(), crewtest::desk::model());
+    project.write("evals.yaml", "cases: { a: { inputs: { message: x }, expect: [contains: y] } }");
+    project.write("before.json", include_str!("fixtures/report-v1.json"));
+    let arguments = ["eval", "--json", "--model", "openai/a", "--model", "openai/b", "--against", "before.json"];
+
+    let report = Ran::of(crew(&project, &arguments).envs(model.variables())).exits(1).json();
+
+    insta::assert_snapshot!(String::from_iter(fields("eval", &report)));
+}
+
+#[test]
 fn json_fields_of_a_flow() {
     let project = Project::empty();
     let feedback = json!({ "message": "Well?", "emit": ["fine"] });

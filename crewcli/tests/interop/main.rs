@@ -4,6 +4,7 @@
 
 mod conformance;
 mod embedded_model;
+mod evaluation;
 mod examples;
 mod our_servers;
 mod reference_servers;

@@ -64,6 +64,11 @@ pub fn quoted<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     names.into_iter().map(|name| format!("`{}`", name.as_ref())).collect::<Vec<_>>().join(", ")
 }
 
+/// A name without its case, spaces and punctuation, so that the header `Ticket ID` is the input `ticket_id`.
+pub fn comparable(name: &str) -> String {
+    super::terms::normalized(name).to_lowercase().chars().filter(|character| character.is_alphanumeric()).collect()
+}
+
 /// `candidates`, the most like `wanted` first, each with its likeness from 0 to 1.
 fn by_likeness<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<(f64, &'a str)> {
     let comparable = |name: &str| head(name, 100).to_lowercase();

@@ -1,5 +1,5 @@
 use indexmap::IndexMap;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::declare;
 use super::fields::{Fields, entries};
@@ -24,6 +24,7 @@ pub(super) fn read(node: &Node, spec: &mut CrewSpec, problems: &mut Vec<Problem>
     spec.process = fields.or_default("process");
     spec.llm = fields.optional("llm");
     spec.inputs = fields.or_default::<IndexMap<String, Value>>("inputs").into_iter().collect();
+    spec.stubs = stubs(&mut fields);
     spec.mcp_config = fields.or_default("mcp_config");
     spec.manager_agent = fields.optional("manager_agent").map(trimmed);
     spec.manager_llm = fields.optional("manager_llm");
@@ -51,6 +52,13 @@ pub(super) fn read(node: &Node, spec: &mut CrewSpec, problems: &mut Vec<Problem>
         read_named("task", tasks, &mut spec.tasks, fields.problems);
     }
     fields.finish(UNSUPPORTED);
+}
+
+/// A flow computes with a tool's result, so `2.50` in one is a number.
+pub fn stubs(fields: &mut Fields<'_>) -> Map<String, Value> {
+    let written = fields.node("stubs").and_then(|stubs| entries("stubs", stubs, fields.problems)).unwrap_or_default();
+    let result = |node: &Node| if node.text().is_some() { node.to_json() } else { node.to_data() };
+    written.iter().map(|(tool, node)| (tool.trim().to_owned(), result(node))).collect()
 }
 
 fn read_named<T: FromNode + Default>(

@@ -27,6 +27,7 @@ mod yaml;
 
 use indexmap::IndexMap;
 
+pub use crew::stubs;
 pub use described::{Description, Hole, Section};
 pub use fields::{Fields, entries};
 pub use files::{MAX_FILE_BYTES, Part, SourceFile, find_declaration, find_project, read_text, read_text_within, shown};

@@ -2,11 +2,13 @@
 
 use minijinja::value::{Serde, ValueKind};
 use minijinja::{Environment, UndefinedBehavior};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
+use crate::base::embedded_json::json_in;
+use crate::base::json::rounded;
 use crate::base::text::{excerpt, suggest};
 use crate::values::condition::ConditionContext;
-use crate::values::output::TaskOutput;
+use crate::values::output::{CrewOutput, TaskOutput};
 
 const MAX_EXPRESSION_BYTES: usize = 2000;
 /// Steps of evaluation: far more than any condition needs.
@@ -40,7 +42,7 @@ pub(super) fn fault(expression: &str, earlier: &[&str]) -> Option<(String, Strin
     })
 }
 
-pub(super) fn syntax_fault(expression: &str) -> Option<String> {
+pub fn syntax_fault(expression: &str) -> Option<String> {
     if expression.len() > MAX_EXPRESSION_BYTES {
         return Some(format!("is longer than {MAX_EXPRESSION_BYTES} bytes"));
     }
@@ -52,7 +54,7 @@ pub(super) fn copes_with_undefined(expression: &str) -> bool {
 }
 
 /// The variables in an expression, each with the fields that follow it.
-pub(super) fn paths(expression: &str) -> Result<std::collections::BTreeSet<String>, String> {
+pub fn paths(expression: &str) -> Result<std::collections::BTreeSet<String>, String> {
     Ok(jinja()
         .compile_expression(expression)
         .map_err(|error| reason(&error))?
@@ -69,7 +71,21 @@ pub(super) fn inputs_of(expression: &str) -> Vec<String> {
 }
 
 pub(crate) fn evaluate(expression: &str, context: &ConditionContext<'_>) -> Result<bool, String> {
-    let shown = |task: &TaskOutput| json!({ "raw": task.raw, "json": task.structured().as_ref().map(crate::base::json::rounded), "skipped": task.skipped });
+    evaluate_with(expression, context, Map::new())
+}
+
+/// As a condition after the last task, which also sees the run's result, and a flow's `state` and `outputs`.
+pub fn holds_after(expression: &str, inputs: &Map<String, Value>, run: &CrewOutput) -> Result<bool, String> {
+    let outputs: Map<_, _> = run.methods.iter().flatten().map(|it| (it.name.clone(), it.output.clone())).collect();
+    let json = run.json.clone().or_else(|| Some(json_in(&run.raw).ok()?.1));
+    let more =
+        [("raw", json!(run.raw)), ("json", json!(json)), ("state", json!(run.state)), ("outputs", outputs.into())];
+    let more = more.into_iter().map(|(name, value)| (name.to_owned(), rounded(&value))).collect();
+    evaluate_with(expression, &ConditionContext { inputs, earlier: run.tasks.iter().collect() }, more)
+}
+
+fn evaluate_with(expression: &str, context: &ConditionContext<'_>, more: Map<String, Value>) -> Result<bool, String> {
+    let shown = |task: &TaskOutput| json!({ "raw": task.raw, "json": task.structured().as_ref().map(rounded), "skipped": task.skipped });
     // From a command line, 5 and false come as text. They stay text only where the expression quotes them.
     let typed = |value: &Value| {
         let text = value
@@ -78,11 +94,12 @@ pub(crate) fn evaluate(expression: &str, context: &ConditionContext<'_>) -> Resu
         let parsed = text.and_then(|text| serde_json::from_str::<Value>(&text.to_lowercase()).ok());
         parsed.filter(|parsed| parsed.is_number() || parsed.is_boolean()).unwrap_or_else(|| value.clone())
     };
-    let variables = json!({
+    let mut variables = json!({
         "inputs": context.inputs.iter().map(|(name, value)| (name, typed(value))).collect::<Value>(),
         "tasks": context.earlier.iter().map(|task| (&task.name, shown(task))).collect::<Value>(),
         "previous": context.previous().map(shown),
     });
+    more.into_iter().for_each(|(name, value)| variables[name] = value);
     let value = jinja().compile_expression(expression).and_then(|compiled| compiled.eval(Serde(&variables)));
     let shown = excerpt(expression, 200);
     let fault = match value {

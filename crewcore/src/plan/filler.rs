@@ -15,11 +15,12 @@ pub(super) struct Filler<'a> {
     pub item: Option<&'a Value>,
     /// Each input that has no value, with its first use.
     pub missing: BTreeMap<String, Place>,
+    fills_plain_names_only: bool,
 }
 
 impl<'a> Filler<'a> {
-    pub fn new(inputs: &'a Map<String, Value>) -> Self {
-        Self { inputs, item: None, missing: BTreeMap::new() }
+    pub fn new(inputs: &'a Map<String, Value>, fills_plain_names_only: bool) -> Self {
+        Self { inputs, item: None, missing: BTreeMap::new(), fills_plain_names_only }
     }
 
     pub fn need(&mut self, name: &str, place: &Place) {
@@ -34,7 +35,10 @@ impl<'a> Filler<'a> {
 
     fn fill_with(&mut self, text: &str, place: &Place, escape: fn(String) -> String) -> String {
         let lookup = |name: &str| self.item.filter(|_| name == "item").or_else(|| self.inputs.get(name));
-        let (value, missing) = template::fill_escaped(text, lookup, escape);
+        let (value, missing) = match self.fills_plain_names_only {
+            true => template::fill_escaped(text, lookup, escape),
+            false => template::fill_any_name(text, lookup, escape),
+        };
         missing.into_iter().for_each(|name| self.need(name, place));
         value
     }

@@ -21,7 +21,7 @@ mod validate_server;
 mod validate_task;
 mod validate_wrapped;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde_json::{Map, Value};
@@ -55,6 +55,9 @@ pub struct Plan {
     /// Laid over the crew's defaults.
     pub inputs: Map<String, Value>,
     pub chat: Chat,
+    pub stubs: Map<String, Value>,
+    /// The task or the method after which the run stops.
+    pub until: Option<String>,
     /// An index into `agents`.
     pub planner: Option<usize>,
     pub limits: Limits,
@@ -66,6 +69,7 @@ pub struct Plan {
     /// For a flow, the context window of each agent of its crews, by [`window_key`].
     pub inner_windows: BTreeMap<String, u32>,
     project_files: ProjectFiles,
+    fills_plain_names_only: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -115,7 +119,7 @@ impl Plan {
         let (missing, mut problems) = rehearse(spec, &inputs);
         let project_files = ProjectFiles::of(spec, wiring);
         for task in spec.tasks.values() {
-            let path = Filler::new(&inputs).output_file(task).ok().flatten();
+            let path = Filler::new(&inputs, spec.fills_plain_names_only).output_file(task).ok().flatten();
             problems.extend(
                 task.output_file
                     .as_ref()
@@ -127,11 +131,11 @@ impl Plan {
         fail_on_errors(problems)?;
 
         let team = spec.tool_users();
-        let workers = spec.workers().collect::<std::collections::BTreeSet<_>>();
+        let workers = spec.workers().collect::<BTreeSet<_>>();
         let agents =
             spec.agents.iter().filter(|(name, _)| team.contains(name.as_str())).map(|(name, agent)| PlannedAgent {
                 name: name.clone(),
-                spec: Filler::new(&inputs).agent(agent),
+                spec: Filler::new(&inputs, spec.fills_plain_names_only).agent(agent),
                 sources: wiring.of_agent(name).to_vec(),
                 caches_tools: agent.cache.unwrap_or(spec.cache),
                 takes_work: workers.contains(name.as_str()),
@@ -165,6 +169,8 @@ impl Plan {
             tasks,
             chat: Chat::of(&inputs),
             inputs,
+            stubs: spec.stubs.clone(),
+            until: None,
             planner,
             limits: spec.limits,
             max_concurrency,
@@ -172,7 +178,14 @@ impl Plan {
             labels: Vec::new(),
             inner_windows: BTreeMap::new(),
             project_files,
+            fills_plain_names_only: spec.fills_plain_names_only,
         })
+    }
+
+    /// How many of the tasks this attempt may begin.
+    pub fn tasks_to_run(&self) -> usize {
+        let last = self.until.as_ref().and_then(|name| self.tasks.iter().position(|task| task.name == *name));
+        last.map_or(self.tasks.len(), |index| index + 1)
     }
 
     pub fn cites_sources(&self) -> bool {
@@ -196,7 +209,7 @@ impl Plan {
     }
 
     fn filler<'a>(&'a self, item: Option<&'a Value>) -> Filler<'a> {
-        let mut filler = Filler::new(&self.inputs);
+        let mut filler = Filler::new(&self.inputs, self.fills_plain_names_only);
         filler.item = item;
         filler
     }
@@ -221,7 +234,7 @@ fn earlier_names(spec: &CrewSpec, index: usize) -> Vec<&str> {
 
 /// Fills in everything once, to learn which inputs are missing and which output files are refused.
 fn rehearse(spec: &CrewSpec, inputs: &Map<String, Value>) -> (BTreeMap<String, Place>, Vec<Problem>) {
-    let mut filler = Filler::new(inputs);
+    let mut filler = Filler::new(inputs, spec.fills_plain_names_only);
     let mut problems = Vec::new();
     let any_item = Value::from("item");
     spec.team().into_iter().filter_map(|name| spec.agents.get(name)).for_each(|agent| drop(filler.agent(agent)));
@@ -255,6 +268,13 @@ fn missing_input(name: &str, place: &Place) -> Problem {
 /// The names of the inputs that a crew's tasks and their agents use.
 pub fn input_names(spec: &CrewSpec) -> Vec<String> {
     rehearse(spec, &Map::new()).0.into_keys().collect()
+}
+
+/// What a crew's texts have in braces that is filled if an input has that name, and is otherwise left as text.
+pub fn optional_input_names(spec: &CrewSpec) -> BTreeSet<&str> {
+    let of_agents = spec.agents.values().flat_map(|agent| [&agent.role, &agent.goal, &agent.backstory]);
+    let of_tasks = spec.tasks.values().flat_map(|task| [&task.description, &task.expected_output]);
+    of_agents.chain(of_tasks).flat_map(|text| template::loose_names(text)).collect()
 }
 
 impl Plan {

@@ -17,19 +17,46 @@ pub(super) fn fill_escaped<'t, 'v>(
     lookup: impl Fn(&str) -> Option<&'v Value>,
     escape: fn(String) -> String,
 ) -> (String, Vec<&'t str>) {
+    fill_names(text, plain_name, lookup, escape)
+}
+
+/// Also fills a name such as `{Ticket ID}`. That may be only text in braces, so it is never missing.
+pub(super) fn fill_any_name<'t, 'v>(
+    text: &'t str,
+    lookup: impl Fn(&str) -> Option<&'v Value>,
+    escape: fn(String) -> String,
+) -> (String, Vec<&'t str>) {
+    fill_names(text, any_name, lookup, escape)
+}
+
+/// The texts in braces that read as names, and that are not plain ones.
+pub(super) fn loose_names(text: &str) -> impl Iterator<Item = &str> {
+    let opened = text.match_indices('{').filter(|(start, _)| !text[..*start].ends_with(['$', '{']));
+    let rests = opened.map(|(start, _)| &text[start + 1..]).filter(|rest| plain_name(rest).is_none());
+    let is_of_a_name = |character: char| character.is_alphanumeric() || " _-.#/()".contains(character);
+    rests
+        .filter_map(any_name)
+        .filter(move |name| name.starts_with(char::is_alphabetic) && name.chars().all(is_of_a_name))
+}
+
+fn fill_names<'t, 'v>(
+    text: &'t str,
+    name_at: fn(&str) -> Option<&str>,
+    lookup: impl Fn(&str) -> Option<&'v Value>,
+    escape: fn(String) -> String,
+) -> (String, Vec<&'t str>) {
     let mut filled = String::with_capacity(text.len());
     let mut missing = Vec::new();
     let mut rest = text;
     while let Some((before, after)) = rest.split_once('{') {
         filled.push_str(before);
-        let name = placeholder(after);
-        match name.and_then(|name| Some((name, lookup(name)?))) {
+        match name_at(after).and_then(|name| Some((name, lookup(name)?))) {
             Some((name, value)) => {
                 filled.push_str(&escape(render(value)));
                 rest = &after[name.len() + 1..];
             }
             None => {
-                missing.extend(name.filter(|_| !before.ends_with('$')));
+                missing.extend(plain_name(after).filter(|_| !before.ends_with('$')));
                 filled.push('{');
                 rest = after;
             }
@@ -50,10 +77,15 @@ pub(super) fn uri_component(text: String) -> String {
 }
 
 /// The name at the start of `text`, if a closing brace follows it.
-fn placeholder(text: &str) -> Option<&str> {
+fn plain_name(text: &str) -> Option<&str> {
     let end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-')?;
     let starts_well = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
     (starts_well && text[end..].starts_with('}')).then(|| &text[..end])
+}
+
+fn any_name(text: &str) -> Option<&str> {
+    let end = text.find(['{', '}', '\n'])?;
+    (end > 0 && text[end..].starts_with('}')).then(|| &text[..end])
 }
 
 /// A value as CrewAI writes it into a prompt, which is Python's `str`.

@@ -3,7 +3,7 @@
 use super::sources::Wiring;
 use super::validate_server::{check_filter, check_server, check_url};
 use super::validate_task::check_task;
-use super::{approval, knowledge};
+use super::{approval, knowledge, template};
 use crate::base::problem::{Located, Problem};
 use crate::base::text::suggest;
 use crate::spec::{AgentSpec, CrewSpec, LlmSpec, McpEntry};
@@ -19,6 +19,7 @@ pub fn validate(spec: &CrewSpec, problems: &mut Vec<Problem>) -> Wiring {
     }
     for (index, (name, task)) in spec.tasks.iter().enumerate() {
         check_task(spec, index, name, task, problems);
+        problems.extend([&task.description, &task.expected_output].into_iter().flat_map(check_paths));
     }
     let named = spec.mcp_servers.values().map(|server| (&server.value, &server.place));
     let inline = spec.agents.values().flat_map(|agent| &agent.mcps).filter_map(|entry| match &entry.value {
@@ -54,7 +55,20 @@ pub fn check_has_tasks(spec: &CrewSpec) -> Option<Problem> {
     spec.tasks.is_empty().then(|| spec.place.error("the crew has no tasks", fix))
 }
 
+/// A path in braces looks as if it would be filled, as it would in a `condition`.
+fn check_paths(text: &Located<String>) -> impl Iterator<Item = Problem> {
+    let fix = |path: &str| match path.split_once('.')?.0 {
+        "tasks" | "previous" | "outputs" => Some("remove it: a task is given the answers that its `context` names"),
+        "inputs" | "state" => Some("write only the input's name in the braces"),
+        "item" => Some("write `{item}`, which is the whole item"),
+        _ => None,
+    };
+    let fault = |path| format!("`{{{path}}}` is not filled in, so the model gets it as it is written");
+    template::loose_names(text).filter_map(move |path| Some(text.place.warning(fault(path), fix(path)?)))
+}
+
 fn check_agent(agent: &AgentSpec, problems: &mut Vec<Problem>) {
+    problems.extend([&agent.role, &agent.goal, &agent.backstory].into_iter().flat_map(check_paths));
     problems.extend(agent.llm.iter().flat_map(check_llm));
     problems.extend(knowledge::check(&agent.knowledge));
     problems.extend(agent.approval_rules.iter().filter_map(approval::check));

@@ -1,6 +1,7 @@
 //! What the runtime itself says to a model, but for the reasons that its checks give.
 
 mod chat;
+pub mod evaluation;
 mod flows;
 mod knowledge;
 mod sources;
@@ -72,6 +73,8 @@ pub const NEEDS_APPROVAL: &str = "This tool needs a person's approval and there 
 
 pub const CALL_SKIPPED: &str = "This call was interrupted, and may or may not have taken effect. A person chose not \
 to send it again. Do not repeat it.";
+
+pub const NOT_SENT: &str = "This is a dry run, so the call was not sent. Go on as if it had succeeded.";
 
 pub const NO_CONTENT: &str = "(The tool returned nothing.)";
 

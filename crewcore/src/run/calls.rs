@@ -216,11 +216,15 @@ impl<B: Backend> Conversation<'_, B> {
             .map_err(|reason| prompts::call_refused(&reason))?;
         flaw(call, 0, false).map_or(Ok(()), Err)?;
         fitted.or_else(|_| self.conform(tool, call))?;
-        if !self.needs_approval(tool, call) {
+        // A call that will not be sent needs no approval. One that a real run made, before a fork, keeps its own.
+        let approval_path = path.named("approval");
+        let is_stubbed =
+            || tool.and_then(|tool| self.job.stub_for(tool)).is_some() && !steps.has_outcome(&approval_path);
+        if !self.needs_approval(tool, call) || is_stubbed() {
             return Ok(Clearance::Unguarded);
         }
         let parameters = tool.map_or(&Value::Null, |tool| tool.definition.parameters());
-        let approval = steps.ask_approval(self.job.at(&path.named("approval")), call, parameters).await;
+        let approval = steps.ask_approval(self.job.at(&approval_path), call, parameters).await;
         let Some(approval) = approval else { return Ok(Clearance::Unguarded) };
         match approval {
             Approval::Approve => Ok(Clearance::Approved),
@@ -281,6 +285,7 @@ impl<B: Backend> Conversation<'_, B> {
             lacks_approval: clearance == Clearance::Unguarded,
             safe_to_repeat: source.is_some_and(|source| source.may_repeat(&tool.own_name)),
             unedited: None,
+            stub: self.job.stub_for(tool),
         };
         steps.call_tool(self.job.at(path), request, tool.definition.parameters()).await
     }

@@ -23,6 +23,7 @@ mod planning;
 mod repeats;
 mod replies;
 mod schedule;
+mod stubs;
 mod task;
 mod task_context;
 mod tool_search;
@@ -44,7 +45,7 @@ use serde_json::Value;
 use crate::plan::{Plan, Wiring};
 use crate::run::ledger::Ledger;
 use crate::step::{Backend, Segment, Step, StepPath, Steps};
-use crate::values::failure::{Failure, limit_reached};
+use crate::values::failure::{Failure, limit_reached, stopped_early};
 use crate::values::scope::Scope;
 
 /// Says why an answer to the task with this name is not what its `output_json` asks for.
@@ -84,6 +85,9 @@ pub async fn run_crew<B: Backend>(steps: &Steps<'_, B>, root: &StepPath, crew: P
         let run = Run { transcript, ..Run::new(steps, root, crew) };
         let parts = Box::pin(planning::draft(&run)).await?;
         schedule::run_tasks(&run, &parts).await?;
+        if crew.plan.tasks_to_run() < crew.plan.tasks.len() {
+            return Err(stopped_early());
+        }
         Box::pin(memory::extract_facts(&run)).await
     };
     let Some(limit) = crew.plan.limits.max_execution_time else { return work.await };

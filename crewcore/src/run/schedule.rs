@@ -102,7 +102,7 @@ impl<B: Backend> Schedule<'_, B> {
     /// Opens each task that has nothing left to wait for.
     async fn open_tasks(&mut self) -> Result<(), Failure> {
         let mut is_first_open = true;
-        for (index, task) in self.plan.tasks.iter().enumerate() {
+        for (index, task) in self.plan.tasks.iter().enumerate().take(self.plan.tasks_to_run()) {
             let mut named = task.context.iter().copied().chain(task.for_each.as_ref().and_then(|source| source.task));
             // A condition may look at any earlier answer.
             let may_overtake = task.spec.async_execution && task.spec.condition.is_none();

@@ -146,7 +146,8 @@ pub(super) async fn write_answer<B: Backend>(
     let refused = |problem: crate::base::problem::Problem| {
         inapplicable(&output.name, "output_file", problem.message().to_owned())
     };
-    let Some(file) = plan.output_file(task, item).map_err(refused)? else { return Ok(()) };
+    let file = plan.output_file(task, item).map_err(refused)?;
+    let Some(file) = file.filter(|_| steps.trial().is_none()) else { return Ok(()) };
     let write = path.named("write");
     // A file that was written is left alone, since somebody may have edited it. On Temporal, the first release
     // stored that step without the file's name.

@@ -77,6 +77,8 @@ pub struct CrewSpec {
     pub llm: Option<Located<LlmSpec>>,
     /// Default values for `{placeholders}`.
     pub inputs: Map<String, Value>,
+    /// In a dry run, what each tool returns in place of being called. Tools are named as in `require_approval`.
+    pub stubs: Map<String, Value>,
     /// MCP servers that agents refer to by name.
     pub mcp_servers: IndexMap<String, Located<ServerSpec>>,
     /// Commands, Python files and OpenAPI documents that agents and tasks take by name, in their `tools`.
@@ -108,6 +110,9 @@ pub struct CrewSpec {
     /// Whether the files are a CrewAI project's, some of whose names stand for Python.
     #[serde(skip)]
     pub is_from_crewai: bool,
+    /// For a run of the first release, which left a placeholder such as `{Ticket ID}` as it was.
+    #[serde(skip)]
+    pub fills_plain_names_only: bool,
     #[serde(skip)]
     pub reading: Reading,
     #[serde(skip)]

@@ -12,6 +12,7 @@ use crate::spec::Limits;
 use crate::values::failure::Failure;
 use crate::values::model::ModelRequest;
 use crate::values::question::Question;
+use crate::values::trial::Trial;
 
 /// What came of handing a request to whoever carries it out.
 pub enum Performed<T> {
@@ -45,6 +46,11 @@ pub trait Backend {
     /// Whether the log is a recording, which must hold every step but those of the crew's own code.
     fn is_replay(&self) -> bool {
         false
+    }
+
+    /// `None` for a real run.
+    fn trial(&self) -> Option<&Trial> {
+        None
     }
 
     /// False for a run that is kept nowhere, which then spends no time on making records.

@@ -91,6 +91,11 @@ pub trait Request: Listed + Serialize {
         Value::Null
     }
 
+    /// In a dry run, the name of the call that is not to be sent, and the outcome that it has instead.
+    fn stub(&self) -> Option<(&str, Self::Outcome)> {
+        None
+    }
+
     /// A request without one is simply sent again if its outcome is lost.
     fn side_effect(&self, _: Step<'_>) -> Option<SideEffect> {
         None

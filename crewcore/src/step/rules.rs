@@ -21,6 +21,7 @@ use crate::values::model::{ModelRequest, ToolCall};
 use crate::values::question::{self, Approval, Question, QuestionKind, Review};
 use crate::values::report::Report;
 use crate::values::tools::ToolResult;
+use crate::values::trial::Trial;
 use crate::{lock, prompts};
 
 /// No live list has this revision, so the first turn that is not read back gets a fresh one.
@@ -104,6 +105,11 @@ impl<'a, B: Backend> Steps<'a, B> {
         let is_reserved = lock(&self.reserved).remove(step.path);
         if !is_reserved && let Err(limit) = self.draw(step.path, R::KIND) {
             return self.backend.halt(limit).await;
+        }
+        if let Some((name, outcome)) = request.stub() {
+            self.report.warn(format!("`{name}` was not called, because this is a dry run"));
+            self.store(step, request, &outcome, Vec::new(), self.backend.clock()).await;
+            return Some(outcome);
         }
         loop {
             if let Some(stored) = self.resolve_unknown_outcome(step, request).await {
@@ -310,7 +316,7 @@ impl<B: Backend> Steps<'_, B> {
 }
 
 /// Time, and what else the loop itself comes upon.
-impl<B: Backend> Steps<'_, B> {
+impl<'a, B: Backend> Steps<'a, B> {
     /// `value`, or what it was the first time. It is for what depends on the clock, or on concurrent tasks.
     pub async fn memoize<T: Serialize + DeserializeOwned>(&self, step: Step<'_>, value: T) -> T {
         if let Some(stored) = self.recall(step).await {
@@ -341,6 +347,11 @@ impl<B: Backend> Steps<'_, B> {
 
     pub fn is_replay(&self) -> bool {
         self.backend.is_replay()
+    }
+
+    /// `None` for a real run.
+    pub fn trial(&self) -> Option<&'a Trial> {
+        self.backend.trial()
     }
 
     /// How long the run has been running, which is not stored.

@@ -217,6 +217,11 @@ pub fn paused(questions: Vec<Question>) -> Failure {
     Failure::Paused { questions }
 }
 
+/// The end of a run that was to go only so far. It is paused, and asks nothing.
+pub fn stopped_early() -> Failure {
+    paused(Vec::new())
+}
+
 pub fn temporal_failure(reason: String) -> Failure {
     Failure::Temporal { reason }
 }

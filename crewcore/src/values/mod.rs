@@ -25,5 +25,6 @@ pub mod source;
 pub mod spans;
 pub mod tools;
 pub mod toolset;
+pub mod trial;
 pub mod usage;
 pub mod verdict;

@@ -53,6 +53,9 @@ pub struct CrewOutput {
     /// The visits to a flow's methods, in the order in which they finished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub methods: Option<Vec<MethodOutput>>,
+    /// True for a dry run, in which no call that may change something was sent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dry_run: bool,
     /// For a session to keep, if this turn had to sum up its start.
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -105,7 +108,7 @@ pub enum Status {
     /// Something stopped the run.
     #[default]
     Failed,
-    /// It waits in its journal for a person.
+    /// It waits in its journal for a person, or has gone as far as it was told to.
     Paused,
     /// The caller stopped the run.
     Cancelled,

@@ -13,7 +13,7 @@ use crate::base::text::head;
 use crate::lock;
 use crate::values::chat::Summary;
 use crate::values::event::Event;
-use crate::values::failure::Failure;
+use crate::values::failure::{Failure, stopped_early};
 use crate::values::output::{CrewOutput, MethodOutput, Status, TaskOutput, ToolCallRecord, method_output};
 use crate::values::question::DecisionRecord;
 use crate::values::scope::Scope;
@@ -165,6 +165,10 @@ impl Report {
         output.json = json;
     }
 
+    pub fn set_dry_run(&self, is_dry: bool) {
+        lock(&self.state).output.dry_run = is_dry;
+    }
+
     pub fn set_chat_summary(&self, summary: Option<Summary>) {
         lock(&self.state).output.chat_summary = summary;
     }
@@ -226,7 +230,9 @@ impl Report {
         if let Some(Failure::Paused { questions }) = failure {
             output.questions.clone_from(questions);
         }
-        output.error = failure.map(|failure| self.secrets.scrub(&failure.to_string()).into_owned());
+        output.error = failure
+            .filter(|failure| **failure != stopped_early())
+            .map(|failure| self.secrets.scrub(&failure.to_string()).into_owned());
         if let Some(Failure::InvalidAnswer { task, answer, .. }) = failure
             && let Some(task) = running(&mut output, task)
         {

@@ -5,6 +5,7 @@ mod paragraphs;
 mod rows;
 mod sheets;
 mod slides;
+pub mod table;
 mod word;
 
 use archive::Archive;

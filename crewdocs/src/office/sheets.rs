@@ -46,7 +46,7 @@ pub(super) fn read_workbook(bytes: &[u8]) -> Result<Document, String> {
     Ok(Document::of_markdown(text))
 }
 
-fn shown(value: &DataRef<'_>) -> String {
+pub(super) fn shown(value: &DataRef<'_>) -> String {
     match value {
         DataRef::Int(number) => number.to_string(),
         // Excel shows fifteen digits, which hides the error of binary fractions.

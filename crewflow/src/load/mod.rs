@@ -24,9 +24,9 @@ pub const FORMAT: &str = "crewai.flow/v1";
 
 /// The keys that mean what they mean for a crew.
 #[rustfmt::skip]
-pub const SHARED_KEYS: [&str; 15] = [
+pub const SHARED_KEYS: [&str; 16] = [
     "name", "description", "llm", "mcp_servers", "mcp_config", "tools", "limits", "max_concurrency", "secrets",
-    "not_secret", "knowledge_sources", "knowledge_config", "embedder", "memory", "skills",
+    "not_secret", "knowledge_sources", "knowledge_config", "embedder", "memory", "skills", "stubs",
 ];
 
 /// The keys of `config` that are not acted on, each with what to use instead.

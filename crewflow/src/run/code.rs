@@ -65,7 +65,10 @@ impl<B: Backend> Work<'_, B> {
                 Ok(answer.ok_or_else(|| Fault::Fatal(nobody_to_ask(&self.path)))?.into())
             }
             NamedCall::Once => {
-                let request = RunOnce { invocation: Cow::Borrowed(invocation), name: name.into() };
+                let dry_run = steps.trial().filter(|trial| trial.is_dry);
+                let stubs = &self.run.flow.plan.stubs;
+                let stub = dry_run.map(|trial| trial.stubs.get(name).or(stubs.get(name)).unwrap_or(&Value::Null));
+                let request = RunOnce { invocation: Cow::Borrowed(invocation), name: name.into(), stub };
                 let result = steps.run(self.step(&path.child(Segment::Call(0))), &request).await;
                 if result.is_error() {
                     self.give_up(&path).await;

@@ -21,7 +21,7 @@ use crewcore::plan::Plan;
 use crewcore::run::next_finished;
 use crewcore::step::{Backend, Segment, Step, StepPath, Steps};
 use crewcore::values::chat::{Chat, without_chat};
-use crewcore::values::failure::{Failure, limit_reached};
+use crewcore::values::failure::{Failure, limit_reached, stopped_early};
 use crewcore::values::report::Report;
 use crewcore::values::scope::Scope;
 
@@ -100,11 +100,13 @@ impl<'a, B: Backend> Run<'a, B> {
         self.enqueue(schedule.start()?, &progress, &mut queue);
         let mut running = Vec::new();
         let mut failure = None;
+        let mut is_far_enough = false;
         for count in 1.. {
             let (pending, outcome) = match queue.finished_before.pop_first() {
                 Some((_, pending)) => self.visit(pending).await,
                 None => {
                     while failure.is_none()
+                        && !is_far_enough
                         && running.len() < self.flow.plan.max_concurrency
                         && let Some(pending) = queue.new.pop_front()
                     {
@@ -114,6 +116,7 @@ impl<'a, B: Backend> Run<'a, B> {
                     finished
                 }
             };
+            is_far_enough |= self.flow.plan.until.as_deref() == Some(pending.name);
             let next = progress.finish(&pending, outcome, &mut schedule).await;
             match (next, &failure) {
                 (Ok(visits), _) => self.enqueue(visits, &progress, &mut queue),
@@ -128,6 +131,9 @@ impl<'a, B: Backend> Run<'a, B> {
             if count % WORK_PER_TURN == 0 {
                 self.steps.yield_now().await;
             }
+        }
+        if !queue.new.is_empty() {
+            return Err(failure.unwrap_or_else(stopped_early));
         }
         schedule.half_met().into_iter().for_each(|warning| self.report.warn(warning));
         progress.conclude()

@@ -6,6 +6,7 @@
 mod postgres;
 mod ranking;
 mod sqlite;
+mod trial;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -18,6 +19,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 pub use ranking::Recall;
+pub use trial::TrialStore;
 
 use crate::vectors::Vector;
 use crate::{Result, STATE_FOLDER};

@@ -80,12 +80,13 @@ fn crew_call(key: &Ident, value: &Expr) -> Result<TokenStream> {
     let register = |item: &Expr| Ident::new(&format!("register_{}", key_name.trim_end_matches('s')), item.span());
     let one = |item: &Expr| match (key_name.as_str(), register(item)) {
         ("inputs", _) => with_arguments("input", item),
+        ("stubs", _) => with_arguments("stub", item),
         ("tools", register) => Ok(quote!(.#register(#item))),
         ("output_types", register) => Ok(quote!(.#register::<#item>())),
         (_, register) => referent(item).map(|name| quote!(.#register(#name, #item))),
     };
     match key_name.as_str() {
-        "inputs" | "tools" | "output_types" | "guardrails" | "conditions" => {
+        "inputs" | "stubs" | "tools" | "output_types" | "guardrails" | "conditions" => {
             items(value).into_iter().map(one).collect()
         }
         _ => call(key, value),

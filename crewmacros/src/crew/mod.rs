@@ -19,7 +19,7 @@ const SETTINGS: &[&str] = &[
     "config", "agents", "tasks", "name", "llm", "cache", "mcp_connect_timeout", "mcp_config", "locked", "tools",
     "output_types", "guardrails", "conditions", "process", "manager_agent", "manager_llm", "planning", "planning_llm",
     "limits", "max_rpm", "max_concurrency", "description", "journal", "inputs", "secrets", "not_secret",
-    "knowledge_sources", "knowledge_config", "embedder", "memory", "skills",
+    "knowledge_sources", "knowledge_config", "embedder", "memory", "skills", "stubs",
 ];
 
 pub(crate) fn expand(settings: Settings, mut block: ItemImpl) -> TokenStream {

@@ -10,7 +10,8 @@ use crewcore::plan::expand::Expander;
 use crewcore::spec::{FetchSpec, KnowledgeSpec, LlmSpec, MemorySpec};
 use crewcore::values::embedder::Embedder;
 use crewcore::values::report::Report;
-use crewknowledge::memory::Store;
+use crewcore::values::trial::Trial;
+use crewknowledge::memory::{Store, TrialStore};
 use crewknowledge::{Index, Skills, Web, check_source};
 
 use super::Library;
@@ -64,6 +65,15 @@ impl Settings {
             problems.extend(own.knowledge_sources.iter().filter_map(|source| check_source(project, source)));
         }
         problems
+    }
+
+    /// Keeps the trial from saving to any of these memories.
+    pub fn isolate<'a>(all: impl Iterator<Item = &'a mut Self>, trial: &Trial) {
+        let added = Arc::default();
+        for memory in all.flat_map(|settings| settings.0.values_mut()).filter_map(|agent| agent.memory.as_mut()) {
+            let beneath = (!trial.is_evaluated).then(|| memory.store.clone());
+            memory.store = Arc::new(TrialStore { beneath, added: Arc::clone(&added) });
+        }
     }
 
     pub fn start(self, crew: &Definition, indexes: &mut Indexes, report: &Arc<Report>) -> Library {

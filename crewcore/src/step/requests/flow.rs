@@ -77,6 +77,9 @@ impl Request for RunStep<'_> {
 pub struct RunOnce<'a> {
     pub invocation: Cow<'a, Invocation>,
     pub name: Cow<'a, str>,
+    /// In a dry run, what it gives without being run.
+    #[serde(skip)]
+    pub stub: Option<&'a Value>,
 }
 
 impl Request for RunOnce<'_> {
@@ -98,6 +101,10 @@ impl Request for RunOnce<'_> {
 
     fn identity(&self) -> Value {
         json!({ "tool": self.name, "arguments": {} })
+    }
+
+    fn stub(&self) -> Option<(&str, ToolResult)> {
+        Some((&self.name, ToolResult::success(crate::base::json::to_text(self.stub?))))
     }
 
     fn side_effect(&self, step: Step<'_>) -> Option<SideEffect> {

@@ -85,6 +85,8 @@ pub struct CallTool<'a> {
     /// The arguments that the loop asked for, if a late approval changed them.
     #[serde(skip)]
     pub unedited: Option<Cow<'a, Value>>,
+    #[serde(skip)]
+    pub stub: Option<ToolResult>,
 }
 
 impl CallTool<'_> {
@@ -126,6 +128,10 @@ impl Request for CallTool<'_> {
 
     fn identity(&self) -> Value {
         json!({ "tool": self.name, "arguments": self.asked_arguments() })
+    }
+
+    fn stub(&self) -> Option<(&str, ToolOutcome)> {
+        Some((&self.name, self.stub.clone()?.into()))
     }
 
     fn side_effect(&self, step: Step<'_>) -> Option<SideEffect> {

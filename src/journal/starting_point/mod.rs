@@ -1,22 +1,24 @@
 //! What a kickoff starts from: nothing, a run in the journal, or a recording.
 
+mod changes;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crewcore::base::panics::catch_panic;
-use crewcore::base::problem::{Place, Problem, fail_on_errors};
+use crewcore::base::problem::{Place, Problem, with_flag_fix};
 use crewcore::base::secrets::{Secrets, unrestored};
-use crewcore::base::text::suggest;
 use crewcore::plan::Plan;
 use crewcore::step::{Answer, QueuedAnswer, Record};
 use crewcore::values::reading::Reading;
+use crewcore::values::trial::Trial;
 use futures::FutureExt;
 use futures::future::ready;
 
-use super::entry::{Entry, Start, StepEntry, VERSION};
+use super::entry::{Entry, Fingerprints, LINE, Start, StepEntry, VERSION};
 use super::recording_file::{self, Recording};
 use super::write_queue::{Claim, Durability, Writer};
-use super::{History, Recorder, Resume, fingerprint, new_nonce, new_run_id, unusable};
+use super::{History, Recorder, Resume, new_nonce, unusable};
 use crate::crew::Definition;
 use crate::{CrewOutput, Error, Inputs, Journal, Labels, Question, Result, Status};
 
@@ -53,6 +55,15 @@ pub(crate) struct StartingPoint {
     pub run_id: String,
     pub past: History,
     pub is_replay: bool,
+    /// `None` for a real run.
+    pub trial: Option<Trial>,
+    /// Whether it is a run of a batch that failed, and whose row has been corrected since.
+    has_new_inputs: bool,
+    /// Whether it is a run of a batch that failed. It does again whatever has changed, since it cannot be forked.
+    may_redo: bool,
+    /// What this attempt forgets of such a run.
+    forgotten: Vec<Entry>,
+    pub redone: Vec<String>,
     claim: Option<Claim>,
     /// The entries that `past` was made of.
     lines: Vec<String>,
@@ -93,8 +104,12 @@ impl StartingPoint {
         if !start.is_resumed && !is_in_a_batch {
             return Err(Error::UnknownRun { run_id: resume.run_id.clone() });
         }
-        if let Some(task) = &resume.from_task {
-            start = start.fork(task, crew)?;
+        let status = start.past.output().map(|output| output.status);
+        start.may_redo = is_in_a_batch && status == Some(Status::Failed);
+        match &resume.from_task {
+            Some(task) if !is_in_a_batch => start = start.fork(task, crew)?,
+            Some(task) if start.is_resumed && status != Some(Status::Completed) => start.redo(task, crew)?,
+            _ => {}
         }
         start.answers = match answers(resume, &start.past) {
             Err(_) if is_in_a_batch => Vec::new(),
@@ -132,33 +147,32 @@ impl StartingPoint {
         })
     }
 
-    /// A new run that has this one's work before `first`, which is a task or a flow's method.
-    fn fork(mut self, first: &str, crew: &Definition) -> Result<Self, Problem> {
-        let forgotten = match &crew.flow {
-            Some(flow) => Entry::ForgottenVisits(flow.visits_from(first, &self.past.log)?),
-            None => Entry::Forgotten(self.tasks_from(first, crew)?),
+    /// Takes what the kickoff says of this attempt, beside what the run began with.
+    pub fn take_settings(&mut self, trial: &Trial, options: &Inputs) -> Result<(), Problem> {
+        self.has_new_inputs = self.may_redo && self.past.start.options.get(LINE) != options.get(LINE);
+        self.trial = match self.past.start.trial.clone() {
+            Some(mut earlier) => {
+                earlier.is_dry |= trial.is_dry;
+                earlier.stubs.extend(trial.stubs.clone());
+                Some(earlier)
+            }
+            None if trial.is_real() => None,
+            None if self.is_resumed && !self.is_fork => {
+                let fault = "the run is a real one, so it cannot go on as a dry run";
+                let problem = Place::default().error(fault, "fork it, with `Resume::from_task`");
+                return Err(with_flag_fix(
+                    problem,
+                    "add --from TASK, which starts a new run and leaves this one alone",
+                ));
+            }
+            None => Some(trial.clone()),
         };
-        self.lines.push(forgotten.to_line());
-        self.past.absorb(forgotten);
-        self.past.start.options.remove("batch");
-        self.past.start.options.insert("forked_from".to_owned(), self.run_id.into());
-        Ok(Self {
-            past: self.past,
-            lines: self.lines,
-            is_resumed: true,
-            is_fork: true,
-            ..Self::new(&new_run_id(), crew)
-        })
+        Ok(())
     }
 
-    fn tasks_from(&self, task: &str, crew: &Definition) -> Result<Vec<String>, Problem> {
-        let tasks = &crew.spec.tasks;
-        let Some(position) = tasks.get_index_of(task) else {
-            let fix = suggest(task, tasks.keys().map(String::as_str), "correct it");
-            return Err(Place::default().error(format!("the crew has no task `{task}`"), fix));
-        };
-        let is_kept = |name: &String| tasks.get_index_of(name).is_some_and(|index| index < position);
-        Ok(self.past.start.tasks.keys().filter(|name| !is_kept(name)).cloned().collect())
+    /// Whether its inputs are new, and so have yet to pass the hooks.
+    pub fn takes_new_inputs(&self) -> bool {
+        !self.has_past() || self.has_new_inputs
     }
 
     pub fn has_past(&self) -> bool {
@@ -173,9 +187,13 @@ impl StartingPoint {
         self.has_past() && !self.past.start.reads_a2a
     }
 
+    pub fn fills_plain_names_only(&self) -> bool {
+        self.has_past() && !self.past.start.fills_any_name
+    }
+
     /// Whether the inputs that come with this attempt are only those that the first one had, before any hook.
     pub fn has_its_inputs(&self, origin: &Origin) -> bool {
-        self.is_resumed && matches!(origin, Origin::Job { .. })
+        !self.takes_new_inputs() && matches!(origin, Origin::Job { .. } | Origin::Batch(_))
     }
 
     /// The output of a run that has nothing left to do.
@@ -185,7 +203,8 @@ impl StartingPoint {
 
     /// The inputs that it began with.
     pub fn inputs(&self, secrets: &Secrets) -> Inputs {
-        self.unmasks(secrets).scrub_inputs(self.past.start.inputs.clone())
+        let kept = if self.has_new_inputs { Inputs::new() } else { self.past.start.inputs.clone() };
+        self.unmasks(secrets).scrub_inputs(kept)
     }
 
     /// What turns the stand-ins of this run's journal back into secrets.
@@ -212,7 +231,8 @@ impl StartingPoint {
         let nonce = if self.has_past() { self.past.start.nonce.clone() } else { new_nonce() };
         let masks = attempt.secrets.marked(&nonce);
         let recording = attempt.record.map(|path| Recording::new(path, &nonce)).transpose()?;
-        let start = Entry::Start(self.start_of(&attempt, nonce, &masks)?);
+        let tasks = self.checked_fingerprints(&attempt)?;
+        let start = Entry::Start(self.start_of(&attempt, tasks, nonce, &masks)?);
         let writer = self.claim.take().map(Writer::start);
 
         // A fork is listed by its own start, and a recording of a resumed run must be whole.
@@ -226,6 +246,7 @@ impl StartingPoint {
             }
         }
         let mut recorder = Recorder::new(writer, recording, masks, &self.past);
+        self.forgotten.iter().for_each(|entry| drop(recorder.write(entry, Durability::Written)));
         if !self.is_replay {
             recorder.start(&start);
             self.past.absorb(start);
@@ -234,28 +255,11 @@ impl StartingPoint {
         Ok(Some(recorder))
     }
 
-    fn start_of(&self, attempt: &NewAttempt<'_>, nonce: String, masks: &Secrets) -> Result<Start> {
+    fn start_of(&self, attempt: &NewAttempt<'_>, tasks: Fingerprints, nonce: String, masks: &Secrets) -> Result<Start> {
         let NewAttempt { crew, plan, labels, options, .. } = *attempt;
         if let Some(fault) = unrestored(&plan.inputs.clone().into(), &nonce).filter(|_| self.is_resumed) {
             return Err(unusable(fault));
         }
-        let tasks = crew
-            .flow
-            .as_ref()
-            .map_or_else(|| fingerprint::of(plan, &crew.wiring), |flow| flow.fingerprints(crew, plan));
-        let is_of_a_flow = self.past.log.records().any(|(path, _)| path.visit().is_some());
-        let mut mismatches = match &crew.flow {
-            Some(flow) => flow.mismatches(&self.past, &tasks),
-            None if is_of_a_flow => {
-                vec![Place::default().error("the run is of a flow, and this is a crew", "resume it with its flow")]
-            }
-            None => fingerprint::mismatches(&self.past, &tasks, &crew.spec),
-        };
-        if !mismatches.is_empty() && self.past.start.reading == Reading::Yaml && crew.spec.reading != Reading::Yaml {
-            let fault = "the run was begun without reading CrewAI's Python or the names of its tools";
-            mismatches.push(Place::default().error(fault, "if it uses those, make the crew with `Crew::from_yaml`"));
-        }
-        fail_on_errors(mismatches)?;
         Ok(Start {
             version: VERSION,
             crew: crew.spec.name().to_owned(),
@@ -264,6 +268,9 @@ impl StartingPoint {
             reading: crew.spec.reading,
             reads_knowledge: cfg!(feature = "knowledge") && !self.ignores_knowledge(),
             reads_a2a: !self.ignores_a2a(),
+            fills_any_name: !self.fills_plain_names_only(),
+            trial: self.trial.clone().map(|trial| Trial { stubs: masks.scrub_inputs(trial.stubs), ..trial }),
+            until: plan.until.clone(),
             options: self.past.start.options.clone().into_iter().chain(options.clone()).chain(crew.options()).collect(),
             labels: labels.clone(),
             nonce,

@@ -1,4 +1,4 @@
-//! The file of `--each`.
+//! A file of JSON lines, read a line at a time, so that it may be a pipe.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -16,11 +16,7 @@ const MAX_LINE_BYTES: usize = 16 * 1024 * 1024;
 type Line = Result<Inputs, Problem>;
 
 /// The object on each line that is not blank. A message never quotes its line, which may hold a secret.
-pub(super) fn lines(path: &Path) -> Result<impl Iterator<Item = Line> + Send + use<>, Stop> {
-    Ok(placed_lines(path)?.map(|(_, line)| line))
-}
-
-pub(super) fn placed_lines(path: &Path) -> Result<impl Iterator<Item = (Place, Line)> + Send + use<>, Stop> {
+pub fn placed_lines(path: &Path) -> Result<impl Iterator<Item = (Place, Line)> + Send + use<>, Stop> {
     let shown = path.display().to_string();
     let file = File::open(path)
         .and_then(|file| if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { Ok(file) });

@@ -16,12 +16,14 @@ pub enum Reason {
 pub struct Brake {
     reason: watch::Sender<Option<Reason>>,
     has_journal: bool,
+    /// False if the results go to a file.
+    needs_a_reader: bool,
 }
 
 impl Brake {
     /// A signal pulls it.
-    pub fn new(has_journal: bool) -> Self {
-        let brake = Self { reason: watch::Sender::new(None), has_journal };
+    pub fn new(has_journal: bool, needs_a_reader: bool) -> Self {
+        let brake = Self { reason: watch::Sender::new(None), has_journal, needs_a_reader };
         let signal = interrupt::signal();
         let pulled = brake.clone();
         tokio::spawn(async move {
@@ -36,7 +38,7 @@ impl Brake {
     }
 
     pub fn check_reader(&self) {
-        if !screen::has_reader() {
+        if self.needs_a_reader && !screen::has_reader() {
             self.pull(Reason::NoReader);
         }
     }
