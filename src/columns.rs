@@ -77,13 +77,15 @@ impl Columns {
         let spare = || all.iter().filter(|(_, inputs)| inputs.is_empty()).map(|(name, _)| name.as_str());
         let problem = |Wanted { name, need, .. }: Wanted| {
             let fault = format!("no column is named `{name}`");
-            let fix = match (likely(&name, spare()), nearest(&name, spare(), 8).as_slice()) {
+            let near = likely(&name, spare());
+            let is_an_error = need == Need::Required || (need == Need::Placeholder && near.is_some());
+            let fix = match (near, nearest(&name, spare(), 8).as_slice()) {
                 (Some(near), _) => format!("did you mean the column `{near}`? Rename it, or the input"),
                 _ if matches!(need, Need::Defaulted | Need::Optional) => return None,
                 (None, []) => "add one, or give every run that input".to_owned(),
                 (None, near) => format!("add one, or rename one of the nearest: {}", quoted(near)),
             };
-            Some(if need == Need::Required { place.error(fault, fix) } else { place.warning(fault, fix) })
+            Some(if is_an_error { place.error(fault, fix) } else { place.warning(fault, fix) })
         };
         let warnings = fail_on_errors(lacking.into_iter().filter_map(problem).collect())?;
         Ok(Self { all, passes_the_rest: crew.0.flow.is_none(), warnings })

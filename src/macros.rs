@@ -36,7 +36,7 @@
 ///
 /// | On | Settings |
 /// |---|---|
-/// | `#[crew]` | `agents` and `tasks`, or `config` for a whole project: paths from the crate's folder. `name`, `llm`, `cache`, `mcp_connect_timeout`, `mcp_config`, `locked`, `process`, `manager_agent`, `manager_llm`, `planning`, `planning_llm`, `limits`, `max_rpm`, `max_concurrency`, `description`, `journal`, `inputs = [(name, value)]`. `tools = [f]`, `guardrails = [f]`, `conditions = [f]` and `output_types = [T]`: what the YAML may name. |
+/// | `#[crew]` | `agents` and `tasks`, or `config` for a whole project: paths from the crate's folder. `name`, `llm`, `cache`, `mcp_connect_timeout`, `mcp_config`, `locked`, `process`, `manager_agent`, `manager_llm`, `planning`, `planning_llm`, `limits`, `max_rpm`, `max_concurrency`, `description`, `journal`, `inputs = [(name, value)]`, `stubs = [(tool, result)]`. `tools = [f]`, `guardrails = [f]`, `conditions = [f]` and `output_types = [T]`: what the YAML may name. |
 /// | `#[agent]` | `role`, `goal`, `backstory`, `llm`, `mcps`, `mcp_tools`, `tools`, `max_iter`, `max_execution_time`, `max_tokens`, `inject_date`, `date_format`, `cache`, `tool_search`, `allow_delegation`, `require_approval`, `max_rpm`, `respect_context_window` |
 /// | `#[task]` | `description`, `expected_output`, `agent`, `context`, `tools`, `output = T`, `output_json`, `markdown`, `output_file`, `create_directory`, `resources = [(server, uri)]`, `prompt = (server, name, [(argument, value)])`, `async_execution`, `for_each`, `condition`, `condition_fn`, `guardrail`, `guardrail_fn`, `guardrail_max_retries`, `require_tool_use`, `review = agent` or `(agent, max_rounds)`, `human_input`, `cite_sources`, `focus = question` or `(question, max_chars)` |
 ///

@@ -9,7 +9,7 @@ use crewcore::base::problem::{Located, Place, Problem, all_for_command_line, as_
 use crewcore::base::text::{likely, suggest};
 use crewcore::load::find_project;
 use crewcore::plan::server::Server;
-use crewcore::plan::{Source, Wiring, input_names, script_of};
+use crewcore::plan::{Source, Wiring, input_names, optional_input_names, script_of};
 use crewcore::spec::{AgentSpec, CrewSpec, Endpoint, LlmSpec, ServerSpec, Wrapped};
 use crewcore::values::output::CrewOutput;
 use crewcore::values::reading::Reading;
@@ -96,7 +96,10 @@ pub fn misspelt_inputs(crew: &Crew, inputs: &Inputs) -> Vec<String> {
         Some(schema) => {
             schema["properties"].as_object().into_iter().flat_map(|fields| fields.keys().cloned()).collect()
         }
-        None => input_names(&crew.0.spec),
+        None => {
+            let optional = optional_input_names(&crew.0.spec).into_iter().map(str::to_owned);
+            Vec::from_iter(input_names(&crew.0.spec).into_iter().chain(optional))
+        }
     });
     let not_given = || used.iter().filter(|name| !inputs.contains_key(*name)).map(String::as_str);
     let unused = inputs.keys().filter(|name| !crew.0.spec.inputs.contains_key(*name) && !used.contains(name));

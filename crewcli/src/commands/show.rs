@@ -19,7 +19,11 @@ pub async fn show(arguments: Show) -> Outcome {
         None => latest(all.list(RunFilter::new().limit(1)).await?)?,
     };
     let mut run = all.get(&run_id).await?;
-    let members = batches::add_members(&journal, &run_id, &mut run.output).await?;
+    // A trial's id also starts that of its judge, whose usage is not its own.
+    let members = match run.summary.batch {
+        Some(_) => Vec::new(),
+        None => batches::add_members(&journal, &run_id, &mut run.output).await?,
+    };
     if arguments.html {
         screen::print(&runs::trace(&all, &run).await?)?;
     } else if arguments.json {

@@ -82,6 +82,8 @@ fn one_column_keeps_its_commas_and_a_blank_cell_leaves_a_default() {
     defaulted.write("in.csv", "ticket id,tone,note\n1,,\n2,curt,x\n");
     let ran = run(&defaulted, &obliging(|_, _| None), &["--each", "in.csv"]).exits(0);
     assert_eq!(each(&results(&ran), "raw"), json!(["did 1 kind", "did 2 curt x"]));
+    defaulted.write("in.csv", "tiket id,note\n1,x\n");
+    assert_has(run(&defaulted, &MockModel::new([]), &["--each", "in.csv"]).exits(2).stderr, &["the column `tiket id`"]);
 }
 
 #[test]

@@ -211,7 +211,9 @@ impl<'a, B: Backend> Conversation<'a, B> {
         let path = path.child(Segment::Tools);
         let listed = steps.list_tools(self.job.at(&path), run.crew.wiring, sources, known_revision).await?;
         let Some(mut offer) = listed else { return Ok(()) };
-        if let Some(server) = offer.unavailable.iter().find(|server| server.required) {
+        // Without one of its servers, a trial would say nothing of the crew.
+        let needs_all = steps.trial().is_some_and(|trial| trial.is_evaluated);
+        if let Some(server) = offer.unavailable.iter().find(|server| server.required || needs_all) {
             return Err(Failure::ServerUnavailable { server: server.name.clone(), reason: server.reason.clone() });
         }
         let missing = offer

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 pub struct Trial {
     /// Only calls that are safe to repeat are sent.
     pub is_dry: bool,
-    /// It is one of an evaluation, and so starts with an empty memory.
+    /// It is one of an evaluation, and so starts with an empty memory, and needs each of its servers.
     pub is_evaluated: bool,
     /// They hold over the crew's.
     pub stubs: Map<String, Value>,

@@ -92,6 +92,16 @@ fn a_judge_that_fails_is_an_error_and_its_cost_is_apart() {
 }
 
 #[test]
+fn a_server_that_is_down_is_an_error_and_never_a_pass() {
+    let (project, model) = (Project::empty(), desk::model());
+    crate::solo(&project, json!({ "mcps": [{ "command": "./not-there" }] }));
+
+    assert_marks(&project, &model, json!({}), &[("x", json!({ "tool_not_called": "refund" }), "error")]);
+
+    assert!(model.requests().is_empty());
+}
+
+#[test]
 fn a_trial_has_an_empty_memory_writes_no_file_and_says_what_it_retrieved() {
     let project = Project::empty();
     let tasks = json!({ "t": task("{message}", json!({ "output_file": "out.md" })) });
