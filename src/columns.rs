@@ -5,6 +5,7 @@ use crewcore::base::problem::{ConfigError, Place, Problem, fail_on_errors};
 use crewcore::base::text::{comparable, likely, nearest, quoted};
 use crewcore::load::flag;
 use crewcore::plan::{input_names, optional_input_names};
+use crewdocs::table::Table;
 use serde_json::Value;
 
 use crate::{Crew, Inputs};
@@ -91,6 +92,33 @@ impl Columns {
         Ok(Self { all, passes_the_rest: crew.0.flow.is_none(), warnings })
     }
 
+    /// Fails at the first cell that is not of its input's type, or that could be either of two numbers.
+    pub fn check_cells(&self, table: &Table) -> Result<(), Problem> {
+        for (position, (column, wanted)) in self.all.iter().enumerate() {
+            let Some((input, kind)) = wanted.iter().find_map(|input| Some((input, input.kind.as_deref()?))) else {
+                continue;
+            };
+            let (mut has_commas, mut with_a_point) = (false, None);
+            for row in table.rows()? {
+                let row = row?;
+                let text = row.cells[position].trim();
+                if !text.is_empty() && input.read(&text.into()).is_string() {
+                    let fault = format!("the cell of `{column}` in row {} is no {kind}", row.number);
+                    return Err(table
+                        .place
+                        .error(fault, "correct it; a number has no unit and no mark for thousands, as in 1200.5"));
+                }
+                has_commas |= with_decimal_point(text).is_some();
+                with_a_point = with_a_point.or(text.contains('.').then_some(row.number));
+            }
+            if let Some(number) = with_a_point.filter(|_| has_commas) {
+                let fault = format!("`{column}` has decimal commas, so the point in row {number} may mark thousands");
+                return Err(table.place.error(fault, "write its numbers with no mark for thousands"));
+            }
+        }
+        Ok(())
+    }
+
     /// A blank cell leaves an input its default, and is otherwise empty text.
     pub fn inputs(&self, cells: &Inputs) -> Inputs {
         let mut inputs = Inputs::new();
@@ -113,9 +141,19 @@ impl Wanted {
     fn read(&self, cell: &Value) -> Value {
         let typed = match (self.kind.as_deref(), cell.as_str().map(str::trim)) {
             (Some("boolean"), Some(text)) => flag(text).map(Value::from),
+            (Some("number"), Some(text)) if let Some(number) = with_decimal_point(text) => json::parse(&number).ok(),
+            (Some("integer"), Some(text)) if let Ok(number) = text.parse::<i64>() => Some(number.into()),
             (Some(_), Some(text)) => json::parse(text).ok(),
             _ => None,
         };
         typed.unwrap_or_else(|| cell.clone())
     }
+}
+
+/// `12,5` as `12.5`. Before three digits a comma may mark thousands, so `1,200` is not read.
+fn with_decimal_point(text: &str) -> Option<String> {
+    let (whole, fraction) = text.split_once(',')?;
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_plain = is_digits(whole.strip_prefix('-').unwrap_or(whole)) && is_digits(fraction) && fraction.len() != 3;
+    is_plain.then(|| format!("{whole}.{fraction}"))
 }

@@ -6,14 +6,13 @@ use crewcore::base::problem::{Located, Place, Problem, fail_on_errors, with_flag
 use crewcore::base::secrets::Secrets;
 use crewcore::base::text::digest;
 use crewcore::spec::LlmSpec;
-use crewcore::values::context::States;
 use creweval::check::Check;
 use creweval::suite::{Case, Cases};
 use serde_json::{Value, json};
 
 use super::{Eval, cases, judge};
 use crate::crew::Definition;
-use crate::live::{Resources, expand_all, llm_of};
+use crate::live::{expand_all, llm_of, needs_of_every_run};
 use crate::{Crew, Result};
 
 /// Cases times models times repeats. A report holds each.
@@ -60,8 +59,8 @@ impl EvalPlan {
             None => None,
         };
         let models = contenders(crew, eval.models);
-        problems.extend(models.iter().flat_map(|model| unmet_needs(crew, model.llm.as_ref())));
-        problems.extend(judge.iter().flat_map(|judge| unmet_needs(judge, None)));
+        problems.extend(models.iter().flat_map(|model| needs_of_every_run(&crew.0, model.llm.as_ref())));
+        problems.extend(judge.iter().flat_map(|judge| needs_of_every_run(&judge.0, None)));
         let mut expander = expand_all(&crew.0);
         expander.problems.clear();
         for Located { value, place } in checks() {
@@ -142,11 +141,4 @@ fn contenders(crew: &Crew, given: Vec<Located<LlmSpec>>) -> Vec<Contender> {
         contenders.push(Contender { name, llm: Some(llm) });
     }
     contenders
-}
-
-/// What would stop every trial, such as a missing key.
-fn unmet_needs(crew: &Crew, llm: Option<&Located<LlmSpec>>) -> Vec<Problem> {
-    let mut states = States::default();
-    crew.0.companion.iter().for_each(|companion| companion.join(&mut states));
-    Resources::resolve(&crew.0, llm, &states, false).problems
 }

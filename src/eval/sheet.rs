@@ -33,6 +33,7 @@ pub(super) fn read(path: &Path, crew: &Crew, shared: &Case, problems: &mut Vec<P
     let ours = KEYS.into_iter().chain(NAMES).chain([EXPECTED]).map(str::to_owned);
     let table = Table::open(path, &Vec::from_iter(inputs.iter().cloned().chain(ours)))?;
     let columns = Columns::new(crew, wanted, &table.header, &table.place)?;
+    columns.check_cells(&table)?;
     problems.extend(table.warnings.iter().chain(&columns.warnings).cloned());
     let roles: Vec<_> = table.header.iter().map(|column| role(column, &inputs)).collect();
     problems.extend(check_header(&table, &roles, shared));

@@ -20,7 +20,7 @@ pub use crate::columns::{Columns, wanted};
 use crate::crew::{Definition, FLOW_FILE};
 #[cfg(feature = "flow")]
 use crate::flow::read_crew_or_flow as read;
-use crate::live::{expand_all, llm_of};
+use crate::live::{expand_all, llm_of, needs_of_every_run};
 pub use crate::output_file::{check_writable, replace_with};
 use crate::{Batch, Crew, CrewBuilder, Error, Inputs, Kickoff, McpAdapterBuilder, Process, Result, ToolServer};
 
@@ -112,6 +112,11 @@ pub fn misspelt_inputs(crew: &Crew, inputs: &Inputs) -> Vec<String> {
 /// Fails unless each is the name of one of its tasks or methods.
 pub fn check_parts<'a>(crew: &Crew, mut names: impl Iterator<Item = &'a String>) -> Result<()> {
     names.find_map(|name| crew.0.check_part(name)).map_or(Ok(()), |problem| Err(problem.into()))
+}
+
+/// Fails if no run could begin, as for want of a model or a key.
+pub fn check_needs(crew: &Crew) -> Result<()> {
+    Ok(fail_on_errors(needs_of_every_run(&crew.0, None)).map(drop)?)
 }
 
 pub fn as_output(error: &Error) -> CrewOutput {

@@ -20,6 +20,6 @@ pub(crate) use host::CallHost;
 pub(crate) use models::llm_of;
 #[cfg(feature = "temporal")]
 pub(crate) use person::ask_person;
-pub(crate) use resources::{Resources, expand_all};
+pub(crate) use resources::{Resources, expand_all, needs_of_every_run};
 pub(crate) use run::LiveRun;
 pub(crate) use toolbox::{Toolbox, expand_servers, missing_state};

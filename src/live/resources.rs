@@ -144,6 +144,13 @@ impl<'a> OfCrew<'a> {
     }
 }
 
+/// What is missing for any run at all, such as a model or its key.
+pub(crate) fn needs_of_every_run(crew: &Definition, llm: Option<&Located<LlmSpec>>) -> Vec<Problem> {
+    let mut states = States::default();
+    crew.companion.iter().for_each(|companion| companion.join(&mut states));
+    Resources::resolve(crew, llm, &states, false).problems
+}
+
 /// The sources that some task may come to use.
 fn used_sources(Definition { spec, wiring, .. }: &Definition) -> BTreeSet<usize> {
     let of_tasks = spec

@@ -15,10 +15,8 @@ agents:
 # The critic of `crew new --template reflection`.
 inputs:
   role: Critic
-  goal: Catch summaries that are vague or broken, and approve all others
-  backstory: >
-    The writer has read the page and you have not, so you trust their facts.
-    Two sentences with a name, a number or a cause in them are enough for you.
+  goal: Approve a summary only when it is clear, specific and brief
+  backstory: You ask for one or two concrete changes at a time, and you do not quibble.
 
 tasks:
   work:

@@ -87,6 +87,35 @@ fn one_column_keeps_its_commas_and_a_blank_cell_leaves_a_default() {
 }
 
 #[test]
+fn a_flow_reads_each_cell_as_its_fields_type_and_a_doubtful_number_stops_the_batch() {
+    let (project, model) = (Project::empty(), MockModel::new([]));
+    let state = json!({ "type": "dict", "default": { "total": 0.5, "count": 1, "paid": false, "note": "" } });
+    let method = json!({ "start": true, "do": { "call": "expression", "expr": "1" } });
+    project.write("flow.yaml", json!({ "name": "f", "state": state, "methods": { "it": method } }).to_string());
+    let typed = json!([{ "total": 12.5, "count": 7, "paid": true, "note": "007" }]);
+
+    for sheet in ["total;count;paid;note\n12,5;007;Yes;007\n", "total, count, paid, note\n12.5, 7, TRUE, 007\n"] {
+        assert_eq!(inputs_of(&project, "in.csv", sheet), typed);
+    }
+    for (rows, part) in [
+        ("1,200;1", "`total` in row 2 is no number"),
+        ("1.200;1\n12,5;1", "may mark thousands"),
+        ("1;n/a", "no integer"),
+    ] {
+        project.write("in.csv", format!("total;count\n{rows}\n"));
+        assert_has(run(&project, &model, &["--each", "in.csv"]).exits(2).stderr, &[part]);
+    }
+}
+
+#[test]
+fn a_missing_model_is_said_once() {
+    let project = tickets();
+    project.write("in.csv", "ticket_id,message\n1,a\n2,b\n");
+    let ran = Ran::of(&mut crew(&project, &["run", "--each", "in.csv"])).exits(2);
+    assert_eq!((ran.stderr.matches("has no model").count(), ran.stdout.as_str()), (1, ""));
+}
+
+#[test]
 fn a_fault_of_the_file_is_one_message_before_any_model_is_asked() {
     let many = "1,fine\n".repeat(100);
     let files: [(&str, Vec<u8>, &[&str]); 11] = [

@@ -94,12 +94,9 @@ pub fn judge(rule: &str, task: &TaskSpec, answer: &str) -> String {
     format!("{}\n\nThe rule: {rule}\n\nDoes the answer keep the rule? {VERDICT_FORM}", work(task, answer))
 }
 
-/// Asked what must change, a small model always finds something. So it is asked whether the answer can be used.
 pub fn review(task: &TaskSpec, answer: &str) -> String {
     format!(
-        "{}\n\nYour task: review this answer of a coworker's. Is it usable as it stands? A usable answer need not be perfect \
-         or complete. It is unusable if it contradicts the task, lacks something that the task names, gives up, or says \
-         nothing. Reply with JSON alone: {{\"feedback\": \"why it is usable, or what must change\", \"approved\": true or false}}",
+        "{}\n\nYour task: review this answer of a coworker's. Does it do its task well? {VERDICT_FORM}",
         work(task, answer)
     )
 }

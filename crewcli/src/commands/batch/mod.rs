@@ -49,6 +49,10 @@ pub(super) async fn batch_with(arguments: Run, journal: Option<SqliteJournal>, p
     project::check_parts(&crew, arguments.trial.until.iter())?;
     let common = arguments.inputs.read_for(&crew)?;
     let file = RowFile::open(&path, &crew, &common)?;
+    // Scripts count on one result for each JSON line, whatever is wrong. On Temporal the workers have the keys.
+    if !matches!(file, RowFile::Lines(_)) && arguments.cluster.temporal.is_none() {
+        project::check_needs(&crew)?;
+    }
     let out = open_out(arguments.out.as_deref(), &path, &file, &crew, &arguments.trial)?;
     let labels: Labels = arguments.labels.into_iter().collect();
     let Trial { dry_run: is_dry, until } = arguments.trial;

@@ -49,6 +49,7 @@ impl RowFile {
             table.warnings.iter().for_each(screen::problem);
             let columns = Columns::new(crew, wanted, &table.header, &place).map_err(Error::from)?;
             columns.warnings.iter().for_each(screen::problem);
+            columns.check_cells(&table).map_err(Error::from)?;
             if table.length == 0 {
                 return Err(
                     Error::from(place.error("there is no row beneath the header", "add one for each run")).into()

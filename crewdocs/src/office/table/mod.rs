@@ -26,6 +26,8 @@ pub struct Table {
     pub warnings: Vec<Problem>,
     source: Source,
     header_number: u64,
+    /// Whether a space follows each delimiter, as in a file that was typed.
+    is_spaced: bool,
 }
 
 enum Source {
@@ -96,14 +98,18 @@ impl Table {
             warnings.push(place.warning(fault, "if that is wrong, put the header in the first row"));
         }
         let names = header::names(&header, width, &wanted, &place)?;
-        Ok(Self { header: names, place, length, warnings, source, header_number: header.number })
+        let is_spaced = header.cells.iter().skip(1).all(|cell| cell.starts_with(' ')) && header.cells.len() > 1;
+        Ok(Self { is_spaced, header: names, place, length, warnings, source, header_number: header.number })
     }
 
     /// Each has as many cells as the header.
     pub fn rows(&self) -> Result<Rows, Problem> {
-        let (header, width) = (self.header_number, self.header.len());
+        let (header, width, is_spaced) = (self.header_number, self.header.len(), self.is_spaced);
         let padded = move |mut row: Row| {
             row.cells.resize(width, String::new());
+            for cell in row.cells.iter_mut().filter(|_| is_spaced) {
+                *cell = cell.trim_start_matches(' ').to_owned();
+            }
             row
         };
         let rows = self.source.rows()?.filter(move |row| !row.as_ref().is_ok_and(|row| row.number <= header));
