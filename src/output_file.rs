@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
-/// Fails as [`replace`] would for want of a folder or a permission, and leaves the file alone.
+/// Fails as [`replace_with`] would for want of a folder or a permission, and leaves the file alone.
 pub fn check_writable(path: &Path) -> io::Result<()> {
     let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     match fs::metadata(path) {

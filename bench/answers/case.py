@@ -54,7 +54,8 @@ def passes(check: dict[str, Any], answer: str, calls: list[dict[str, Any]]) -> b
 def was_called(wanted: dict[str, Any], calls: list[dict[str, Any]]) -> bool:
     arguments = wanted.get("arguments", {}).items()
     count = sum(
-        call["name"] == wanted["tool"] and all(str(call["arguments"].get(key)) == str(value) for key, value in arguments)
+        call["name"] == wanted["tool"]
+        and all(str(call["arguments"].get(key)) == str(value) for key, value in arguments)
         for call in calls
     )
     return bool(count == wanted["times"]) if "times" in wanted else count > 0
