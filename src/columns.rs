@@ -142,7 +142,7 @@ impl Wanted {
         let typed = match (self.kind.as_deref(), cell.as_str().map(str::trim)) {
             (Some("boolean"), Some(text)) => flag(text).map(Value::from),
             (Some("number"), Some(text)) if let Some(number) = with_decimal_point(text) => json::parse(&number).ok(),
-            (Some("integer"), Some(text)) if let Ok(number) = text.parse::<i64>() => Some(number.into()),
+            (Some("integer" | "number"), Some(text)) if let Ok(number) = text.parse::<i64>() => Some(number.into()),
             (Some(_), Some(text)) => json::parse(text).ok(),
             _ => None,
         };

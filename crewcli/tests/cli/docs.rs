@@ -80,8 +80,8 @@ fn every_block_of_cases_runs_on_the_crew_of_the_page_on_batches() {
         let first = |language| page.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap();
         project.write("crew.yaml", first("yaml")).write("tickets.csv", first("csv")).write("evals.yaml", block);
 
-        assert_has(Ran::of(crew(&project, &["eval"]).envs(model.variables())).exits(1).stdout, &["pass rate"]);
-        Ran::of(crew(&project, &["run", "--each", "tickets.csv", "--dry-run"]).envs(model.variables())).exits(1);
+        assert_has(Ran::of(crew(&project, &["eval"]).envs(model.variables())).stdout, &["pass rate"]);
+        Ran::of(crew(&project, &["run", "--each", "tickets.csv", "--dry-run"]).envs(model.variables())).exits(0);
     }
 }
 

@@ -100,7 +100,7 @@ fn a_flow_reads_each_cell_as_its_fields_type_and_a_doubtful_number_stops_the_bat
     for (rows, part) in [
         ("1,200;1", "`total` in row 2 is no number"),
         ("1.200;1\n12,5;1", "may mark thousands"),
-        ("1;n/a", "no integer"),
+        ("1;n/a", "`count` in row 2"),
     ] {
         project.write("in.csv", format!("total;count\n{rows}\n"));
         assert_has(run(&project, &model, &["--each", "in.csv"]).exits(2).stderr, &[part]);

@@ -47,15 +47,15 @@ pub struct CrewOutput {
     pub sources: Vec<SourceRecord>,
     /// Everything that went wrong without stopping the run.
     pub warnings: Vec<String>,
+    /// True for a dry run, in which no call that may change something was sent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dry_run: bool,
     /// A flow's state, as the last method to finish left it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state: Option<Map<String, Value>>,
     /// The visits to a flow's methods, in the order in which they finished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub methods: Option<Vec<MethodOutput>>,
-    /// True for a dry run, in which no call that may change something was sent.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub dry_run: bool,
     /// For a session to keep, if this turn had to sum up its start.
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
