@@ -33,7 +33,7 @@ async function showTurn(transcript, turn, signal) {
     /** @type {Run} */
     const run = await get(`runs/${turn.run_id}`);
     if (run.status === "paused") doing.textContent = "Waiting for a decision…";
-    fill(questions, ...run.questions.map((question) => questionCard(run, question, () => {})));
+    showQuestions(questions, [run], () => {});
     countWaiting();
   };
   await follow(turn.run_id, signal, (event) => {

@@ -80,6 +80,21 @@ function questionCard(run, question, answered, about) {
   return whole;
 }
 
+/**
+ * Makes `list` hold a card for each question of `runs`. One that is there stays, with whatever has been typed into it.
+ * @param {HTMLElement} list
+ * @param {Run[]} runs
+ * @param {() => void} answered
+ * @param {(run: Run) => Child} [about]
+ */
+function showQuestions(list, runs, answered, about) {
+  const open = new Map(runs.flatMap((run) => run.questions.map((question) => [`${run.run_id}/${question.id}`, { run, question }])));
+  for (const shown of [...list.children]) if (!open.delete(shown.getAttribute("data-question") ?? "")) shown.remove();
+  for (const [key, { run, question }] of open) {
+    list.appendChild(questionCard(run, question, answered, about?.(run))).setAttribute("data-question", key);
+  }
+}
+
 const INBOX_SIZE = 100;
 
 /** @returns {Promise<{ runs: Run[], next_cursor: string | null }>} */
@@ -96,18 +111,11 @@ async function countWaiting() {
 /** @type {View} */
 async function inboxView(_, signal) {
   const [list, empty] = [element("div", {}), dim("Nothing waits for you.")];
-  /** A card that is there stays, with whatever has been typed into it. @type {Map<string, HTMLElement>} */
-  const cards = new Map();
+  const about = (/** @type {Run} */ run) =>
+    element("p", { className: "dim" }, `${when(run)} · `, element("a", { href: `#/runs/${run.run_id}` }, titleOf(run)));
   const refresh = async () => {
-    const open = (await waitingRuns()).runs.toReversed().flatMap((run) => run.questions.map((question) => ({ run, question })));
-    const keys = open.map(({ run, question }) => `${run.run_id}/${question.id}`);
-    for (const [key, stale] of cards) if (!keys.includes(key) && cards.delete(key)) stale.remove();
-    open.forEach(({ run, question }, index) => {
-      if (cards.get(keys[index])?.isConnected) return;
-      const about = element("p", { className: "dim" }, `${when(run)} · `, element("a", { href: `#/runs/${run.run_id}` }, titleOf(run)));
-      cards.set(keys[index], list.appendChild(questionCard(run, question, refresh, about)));
-    });
-    empty.hidden = open.length > 0;
+    showQuestions(list, (await waitingRuns()).runs.toReversed(), refresh, about);
+    empty.hidden = list.children.length > 0;
   };
   await refresh();
   repeat(refresh, signal);

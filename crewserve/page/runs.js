@@ -121,12 +121,12 @@ async function runView(_, signal, id) {
   const [summary, activity, live] = [element("div", { ariaLive: "polite" }), element("ol", { className: "activity" }), liveText()];
   let [shown, isFollowing] = ["", false];
   const action = (/** @type {string} */ label, /** @type {string} */ verb) => form(() => post(`runs/${id}/${verb}`).then(refresh), button(label));
-  const facts = dim("");
+  const [facts, questions] = [dim(""), element("div", { ariaLive: "polite" })];
   const refresh = async () => {
     /** @type {Run} */
     const run = await get(`runs/${id}`);
     facts.textContent = `${titleOf(run)}\n${factsOf(run)}`;
-    // It is drawn again only if it must be, so that nobody loses what they are typing.
+    // It is drawn again only if it must be, so that the keyboard keeps its place.
     const state = JSON.stringify([run.status, run.questions]);
     if (state === shown) return;
     shown = state;
@@ -136,10 +136,10 @@ async function runView(_, signal, id) {
       summary,
       row(element("h1", {}, "Run ", statusOf(run.status)), button),
       facts,
-      ...run.questions.map((question) => questionCard(run, question, refresh)),
       run.status === "completed" && card("Answer", element("div", { className: "text" }, run.raw)),
       hasStopped && card("Why it stopped", element("div", { className: "error" }, run.error)),
     );
+    showQuestions(questions, [run], refresh);
     if (!isFollowing) watch();
   };
   const hear = (/** @type {RunEvent} */ event) => {
@@ -158,5 +158,5 @@ async function runView(_, signal, id) {
   facts.classList.add("text");
   await refresh();
   repeat(async () => isFollowing && refresh(), signal);
-  return [summary, card("Activity", activity, live.whole), traceOf(id)];
+  return [summary, questions, card("Activity", activity, live.whole), traceOf(id)];
 }
