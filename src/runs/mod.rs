@@ -5,7 +5,7 @@ mod run;
 #[cfg(feature = "journal")]
 mod sqlite;
 mod summary;
-#[cfg(any(feature = "eval", feature = "serve"))]
+#[cfg(feature = "serve")]
 pub(crate) mod trace;
 
 use std::fmt;
