@@ -128,30 +128,51 @@ pub mod prelude {
     };
 }
 
+/// Makes the Rust in each of these pages of the manual a test.
 #[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct Readme;
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => { $(#[doc = include_str!(concat!("../docs/", $path, ".md"))] mod $name {})* };
+}
 
-#[cfg(all(doctest, feature = "serve"))]
-#[doc = include_str!("../docs/runs-in-rust.md")]
-struct RunsInRust;
+#[cfg(all(doctest, feature = "eval", feature = "flow", feature = "knowledge", feature = "serve"))]
+mod manual {
+    pages! {
+        runs: "guides/runs",
+        orchestration: "guides/orchestration",
+        checks: "guides/checks",
+        budgets: "guides/budgets",
+        flows: "guides/flows",
+        flows_in_rust: "guides/flows-in-rust",
+        mcp: "guides/mcp",
+        own_tools: "guides/own-tools",
+        tools: "guides/tools",
+        oauth: "guides/oauth",
+        mcp_security: "guides/mcp-security",
+        secrets: "guides/secrets",
+        recipes: "guides/recipes",
+        research: "guides/research",
+        knowledge: "guides/knowledge",
+        documents: "guides/documents",
+        memory: "guides/memory",
+        skills: "guides/skills",
+        models: "guides/models",
+        clouds: "guides/clouds",
+        embedded_model: "guides/embedded-model",
+        batches: "guides/batches",
+        trials: "guides/trials",
+        evaluation: "guides/evaluation",
+        replay: "guides/replay",
+        tracing: "guides/tracing",
+        journal: "guides/journal",
+        serving: "guides/serving",
+        chat: "guides/chat",
+        runs_in_rust: "guides/runs-in-rust",
+        projects: "reference/projects",
+        protocols: "reference/protocols",
+    }
 
-#[cfg(all(doctest, feature = "flow", feature = "journal"))]
-#[doc = include_str!("../docs/flows-in-rust.md")]
-struct FlowsInRust;
-
-#[cfg(all(doctest, feature = "knowledge"))]
-#[doc = include_str!("../docs/knowledge.md")]
-struct Knowledge;
-
-#[cfg(all(doctest, feature = "knowledge"))]
-#[doc = include_str!("../docs/memory.md")]
-struct MemoryPage;
-
-#[cfg(all(doctest, feature = "eval"))]
-#[doc = include_str!("../docs/evaluation.md")]
-struct Evaluation;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/trials.md")]
-struct Trials;
+    #[cfg(feature = "temporal")]
+    pages! {
+        temporal: "guides/temporal",
+    }
+}

@@ -1,4 +1,4 @@
-//! The limits of a flow. docs/limits.md states each of them.
+//! The limits of a flow. docs/reference/limits.md states each of them.
 
 pub const MAX_METHODS: usize = 1000;
 /// Of all methods together, in one run.

@@ -1,4 +1,4 @@
-//! Each layer imports only from itself and from those before it, as docs/architecture.md says.
+//! Each layer imports only from itself and from those before it, as docs/internals/architecture.md says.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

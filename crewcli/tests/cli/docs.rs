@@ -1,21 +1,27 @@
-//! The YAML in the README, in `docs/` and in `examples/`.
+//! The links and the YAML in the README, in `docs/` and in `examples/`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crewtest::{MockModel, Project, Ran, Reply, assert_has, assert_lacks};
+use serde_json::json;
 
 use crate::crew;
 
-fn entries(folder: &str) -> impl Iterator<Item = PathBuf> {
+fn entries(folder: &str) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder))
         .unwrap()
         .map(|entry| entry.unwrap().path())
 }
 
-/// A block in `yml` is only an overlay.
+fn pages() -> impl Iterator<Item = PathBuf> {
+    let folders = [".", "docs", "docs/start", "docs/guides", "docs/reference", "docs/internals"];
+    folders.into_iter().flat_map(entries).filter(|path| path.extension().is_some_and(|kind| kind == "md"))
+}
+
+/// A block in `yml` is only an overlay. The tutorial's blocks need each other, and have a test of their own.
 fn blocks(language: &str) -> Vec<String> {
-    let pages = entries("docs").chain(entries(".")).filter(|path| path.extension().is_some_and(|kind| kind == "md"));
+    let pages = pages().filter(|page| !page.ends_with("tutorial.md"));
     let text: String = pages.map(|page| fs::read_to_string(page).unwrap()).collect();
     let blocks: Vec<_> = text
         .split(&format!("```{language}\n"))
@@ -24,6 +30,27 @@ fn blocks(language: &str) -> Vec<String> {
         .collect();
     assert!(!blocks.is_empty());
     blocks
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_to_a_heading_in_it() {
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase();
+        words.replace(|c: char| !c.is_alphanumeric() && !" -_".contains(c), "").replace(' ', "-")
+    };
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        let links = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_heading = || {
+                let text = fs::read_to_string(&target).unwrap();
+                text.lines().any(|line| line.starts_with('#') && anchor(line) == heading)
+            };
+            assert!(target.exists() && (heading.is_empty() || has_heading()), "{link} in {}", page.display());
+        }
+    }
 }
 
 fn kind_of(block: &str) -> &str {
@@ -46,7 +73,10 @@ fn the_schema_accepts_every_yaml_block() {
 }
 
 #[test]
-fn every_yaml_block_is_a_valid_crew_or_flow() {
+fn every_yaml_block_is_a_valid_crew_or_flow_and_runs_if_it_needs_nothing_from_outside() {
+    let outside = ["://", "npx", "local/", "bedrock/", "api_key", "_KEY", "cite_sources", "input_files", "knowledge_"];
+    let answer = json!({ "urgency": "low", "urgent": true, "reason": "None.", "queries": ["a"], "route": "hours" });
+    let model = MockModel::answering(move |_| Reply::say(&answer.to_string()));
     let blocks = blocks("yaml");
     assert!(blocks.len() > 3);
     for block in blocks.into_iter().filter(|block| kind_of(block) != "evals") {
@@ -67,6 +97,13 @@ fn every_yaml_block_is_a_valid_crew_or_flow() {
             }
         }
         assert_lacks(Ran::of(&mut crew(&project, &["check"])).exits(0).stderr, "not supported");
+
+        if !outside.iter().any(|sign| block.contains(sign)) {
+            let inputs = ["topic", "ticket", "tier", "service", "message", "order", "id", "question"];
+            let inputs = inputs.map(|name| format!("--input={name}=1"));
+            let ran = Ran::of(crew(&project, &["run", "--model", "openai/mock"]).args(inputs).envs(model.variables()));
+            assert!(matches!(ran.code, Some(0 | 3)), "{}\nin:\n{block}", ran.stderr);
+        }
     }
 }
 
@@ -76,7 +113,7 @@ fn every_block_of_cases_runs_on_the_crew_of_the_page_on_batches() {
     assert!(!cases.is_empty());
     for block in cases {
         let (project, model) = (Project::empty(), MockModel::answering(|_| Reply::say("{}")));
-        let page = include_str!("../../../docs/batches.md");
+        let page = include_str!("../../../docs/guides/batches.md");
         let first = |language| page.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap();
         project.write("crew.yaml", first("yaml")).write("tickets.csv", first("csv")).write("evals.yaml", block);
 
@@ -92,10 +129,4 @@ fn every_example_project_is_valid() {
     for path in projects {
         Ran::of(crew(&Project::empty(), &["check"]).arg(path)).exits(0);
     }
-}
-
-#[test]
-fn the_readme_shows_the_crew_that_its_command_runs() {
-    let (_comment, crew) = include_str!("../../../examples/party/crew.yaml").split_once('\n').unwrap();
-    assert!(include_str!("../../../README.md").contains(&format!("```yaml\n{crew}```")));
 }

@@ -69,6 +69,7 @@ mod tool_offers;
 mod tool_results;
 mod trials;
 mod turns;
+mod tutorials;
 mod typed_output;
 mod unfinished_replies;
 

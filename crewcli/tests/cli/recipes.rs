@@ -1,11 +1,11 @@
-//! The recipes in `docs/recipes.md`, against stand-ins that demand the key, and `expect_tools`.
+//! The recipes in `docs/guides/recipes.md`, against stand-ins that demand the key, and `expect_tools`.
 
 use crewtest::{MockModel, Project, Ran, RemoteServer, Reply, assert_has, assert_lacks, example};
 use serde_json::{Value, json};
 
 use crate::{crew, run, with_server};
 
-const RECIPES: &str = include_str!("../../../docs/recipes.md");
+const RECIPES: &str = include_str!("../../../docs/guides/recipes.md");
 const KEY: &str = "a-key-of-the-service";
 
 fn scrapeless_tools() -> Value {

@@ -39,7 +39,7 @@ fn both_of_the_real_scaffolds_run_unedited() {
     assert_eq!(classic["tasks"][1]["agent"], "Tides Reporting Analyst");
     assert_eq!((&classic["warnings"], project.read("classic/report.md").trim()), (&json!([]), "Done"));
 
-    let guide = include_str!("../../../docs/crewai.md");
+    let guide = include_str!("../../../docs/start/crewai.md");
     project.write("classic/crew.yaml", between(guide, "```yml\n", "```")[0]);
     assert_eq!(crew(&project, &model, &["classic"]).exits(0).json()["warnings"], json!([]));
     assert_eq!(project.read("classic/reports/latest.md").trim(), "Done");

@@ -1,4 +1,4 @@
-//! Seeded random flows in CrewAI and here. They keep clear of each difference that docs/flow-reference.md lists.
+//! Seeded random flows in CrewAI and here. They keep clear of each difference that docs/reference/flow-reference.md lists.
 
 use std::collections::BTreeSet;
 use std::path::Path;
