@@ -168,3 +168,40 @@ fn a_template_that_has_a_place_for_tools_is_given_them() {
         &["<tool_call> Your background: Careful.\"fetch\""],
     );
 }
+
+#[test]
+fn earlier_calls_are_written_into_the_text_for_a_template_that_does_not_show_them() {
+    let template =
+        "{# tools <tool_call> #}{% generation %}{{ raise_exception(messages[2].content | tojson) }}{% endgeneration %}";
+    let project = in_folder(template);
+    crate::solo(&project, json!({ "tools": ["files"] }));
+    let first = Hub::new([Reply::call("list_directory", json!({ "path": "." })), Reply::refusal(400, "No more")]);
+    crate::run(&project, &first, &[]).exits(1);
+
+    assert_has(
+        crate::resume(&project, &first, &["--model", "./toy"]).exits(1).stderr,
+        &["<tool_call>", "list_directory"],
+    );
+}
+
+#[test]
+fn thinking_is_ended_at_its_share_and_an_answer_follows() {
+    let written = |template: &str, effort: &str| {
+        let project = in_folder(template);
+        let task = task("Go.", json!({ "output_json": { "enum": ["high"] } }));
+        let llm = json!({ "model": "./toy", "reasoning_effort": effort, "max_tokens": 100, "temperature": 1 });
+        declare(
+            &project,
+            json!({ "llm": llm, "agents": { "worker": agent("Worker", json!({})) }, "tasks": { "work": task } }),
+        );
+        let output = Ran::of(&mut crew(&project, &["run", "--json"])).exits(0).json();
+        assert_eq!(output["json"], "high");
+        (output["usage"]["completion_tokens"].as_u64().unwrap(), output["warnings"].to_string())
+    };
+    let with_switch = format!("{PLAIN_TEMPLATE}{{{{ enable_thinking }}}}");
+
+    let (plain, thought) = (written(&with_switch, "none").0, written(&with_switch, "high").0);
+
+    assert!((plain + "<think></think>".len() as u64..=plain + 60).contains(&thought), "{plain} and {thought}");
+    assert_has(written(PLAIN_TEMPLATE, "high").1, &["no switch for thinking"]);
+}

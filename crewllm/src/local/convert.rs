@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use candle_core::quantized::gguf_file::{self, Value as Setting};
 use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::{DType, Device, Tensor};
+use crewinfer::Architecture;
+use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -19,6 +21,8 @@ pub(super) const INDEX: &str = "model.safetensors.index.json";
 /// Part of a conversion's file name. Raise it when what is written changes.
 const FORMAT_VERSION: u32 = 1;
 const MAX_HEADER_BYTES: u64 = 100 * 1024 * 1024;
+/// Each is held in full precision while it is converted, so this bounds memory.
+const TENSORS_AT_ONCE: usize = 16;
 #[rustfmt::skip]
 const NAMES: &[(&str, &str)] = &[
     ("model.embed_tokens", "token_embd"), ("model.norm", "output_norm"), ("lm_head", "output"), ("model.layers", "blk"),
@@ -29,6 +33,7 @@ const NAMES: &[(&str, &str)] = &[
 
 #[derive(Deserialize)]
 pub(super) struct Config {
+    model_type: String,
     hidden_size: u32,
     num_hidden_layers: u32,
     num_attention_heads: u32,
@@ -40,6 +45,9 @@ pub(super) struct Config {
     /// Newer files have `rope_parameters`, with `rope_theta` inside it.
     #[serde(default, alias = "rope_parameters")]
     rope_scaling: Value,
+    /// Despite its name, it has a 1 for each layer that does rotate.
+    #[serde(default)]
+    no_rope_layers: Vec<u8>,
 }
 
 #[derive(Deserialize)]
@@ -53,16 +61,6 @@ pub(super) fn read_json(path: &Path) -> Result<Value> {
     let text =
         crewcore::load::read_text(path).map_err(|problem| format!("{}: {}", path.display(), problem.message()))?;
     Ok(serde_json::from_str(&text).map_err(|error| format!("{} is not JSON: {error}", path.display()))?)
-}
-
-pub(super) fn refuse_unless_llama(architecture: &str) -> Result<()> {
-    match architecture {
-        "llama" => Ok(()),
-        other => {
-            Err(format!("its architecture is `{other}`, and only `llama` runs here; serve it with Ollama or llama.cpp")
-                .into())
-        }
-    }
 }
 
 /// The files that hold a folder's weights.
@@ -82,8 +80,11 @@ pub(super) fn shards(folder: &Path) -> Result<BTreeSet<PathBuf>> {
 impl Config {
     pub fn read(folder: &Path) -> Result<Self> {
         let json = read_json(&folder.join("config.json"))?;
-        refuse_unless_llama(json["model_type"].as_str().unwrap_or("unknown"))?;
+        let architecture = Architecture::named(json["model_type"].as_str().unwrap_or("unknown"))?;
         let config = Self::deserialize(&json).map_err(|error| format!("its config.json cannot be used: {error}"))?;
+        if config.no_rope_layers.iter().enumerate().any(|(layer, flag)| (*flag == 1) != architecture.rotates(layer)) {
+            return Err("its `no_rope_layers` are not SmolLM3's, which is not supported".into());
+        }
         config.rope_factors().map(|_| config)
     }
 
@@ -169,20 +170,23 @@ fn quantize_all(
     let mut done = 0;
     for shard in shards {
         let damaged = |error| format!("{} is damaged or cut short ({error}); fetch it again", shard.display());
-        let mut file = File::open(shard)?;
-        let (start, stored) = header(&mut file).map_err(damaged)?;
-        for (name, stored) in stored.iter().filter(|(name, _)| !name.ends_with("inv_freq")) {
-            progress(done)?;
+        let (start, stored) = header(&mut File::open(shard)?).map_err(damaged)?;
+        let convert = |(name, stored): &(String, Stored)| -> Result<(String, QTensor)> {
             let name = NAMES.iter().fold(name.clone(), |name, (theirs, ours)| name.replace(theirs, ours));
-            let tensor = read_tensor(&mut file, start, stored).map_err(damaged)?;
-            tensors.push((name.clone(), quantize(&name, &tensor, config)?));
-            done += stored.data_offsets.1 - stored.data_offsets.0;
+            let tensor = read_tensor(&mut File::open(shard)?, start, stored).map_err(damaged)?;
+            Ok((name.clone(), quantize(&name, &tensor, config)?))
+        };
+        let stored = Vec::from_iter(stored.into_iter().filter(|(name, _)| !name.ends_with("inv_freq")));
+        for group in stored.chunks(TENSORS_AT_ONCE) {
+            progress(done)?;
+            tensors.extend(group.par_iter().map(convert).collect::<Result<Vec<_>>>()?);
+            done += group.iter().map(|(_, stored)| stored.data_offsets.1 - stored.data_offsets.0).sum::<u64>();
         }
     }
     progress(total).map(|()| tensors)
 }
 
-/// Where the data starts, and each tensor's place in it. Tensors are read one at a time, to keep memory low.
+/// Where the data starts, and each tensor's place in it.
 fn header(file: &mut File) -> Result<(u64, BTreeMap<String, Stored>)> {
     let mut length = [0; 8];
     file.read_exact(&mut length)?;
@@ -225,17 +229,18 @@ fn quantize(name: &str, tensor: &Tensor, config: &Config) -> Result<QTensor> {
 }
 
 fn write(path: &Path, config: &Config, tensors: &[(String, QTensor)]) -> Result<()> {
+    let key = |name: &str| format!("{}.{name}", config.model_type);
     let settings = [
-        ("general.architecture", Setting::String("llama".to_owned())),
-        ("llama.block_count", Setting::U32(config.num_hidden_layers)),
-        ("llama.context_length", Setting::U32(config.max_position_embeddings)),
-        ("llama.attention.head_count", Setting::U32(config.num_attention_heads)),
-        ("llama.attention.head_count_kv", Setting::U32(config.key_heads())),
-        ("llama.attention.layer_norm_rms_epsilon", Setting::F32(config.rms_norm_eps)),
-        ("llama.rope.freq_base", Setting::F32(config.rope_base() as f32)),
+        ("general.architecture".to_owned(), Setting::String(config.model_type.clone())),
+        (key("block_count"), Setting::U32(config.num_hidden_layers)),
+        (key("context_length"), Setting::U32(config.max_position_embeddings)),
+        (key("attention.head_count"), Setting::U32(config.num_attention_heads)),
+        (key("attention.head_count_kv"), Setting::U32(config.key_heads())),
+        (key("attention.layer_norm_rms_epsilon"), Setting::F32(config.rms_norm_eps)),
+        (key("rope.freq_base"), Setting::F32(config.rope_base() as f32)),
     ];
     let tensors: Vec<_> = tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
     let mut file = BufWriter::new(File::create(path)?);
-    gguf_file::write(&mut file, &settings.each_ref().map(|(key, value)| (*key, value)), &tensors)?;
+    gguf_file::write(&mut file, &settings.each_ref().map(|(key, value)| (key.as_str(), value)), &tensors)?;
     Ok(file.into_inner()?.sync_all()?)
 }

@@ -10,10 +10,10 @@ use crewcore::plan::expand::Expander;
 use crewcore::spec::LlmSpec;
 use crewcore::values::embedder::{Embedder, Purpose};
 use crewcore::values::model::TextStream;
+use crewinfer::Bert;
 use rayon::prelude::*;
 use tokenizers::Tokenizer;
 
-use super::bert::Bert;
 use super::convert::read_json;
 use super::hub::Hub;
 use super::source::Source;
@@ -109,7 +109,8 @@ impl Encoder {
         if let Some(missing) = FILES.iter().find(|file| !folder.join(file).is_file()) {
             return Err(format!("it has no {missing}; name a model that sentence-transformers saved").into());
         }
-        let bert = Bert::load(folder)?;
+        let bert =
+            Bert::load(read_json(&folder.join("config.json"))?, &std::fs::read(folder.join("model.safetensors"))?)?;
         let mut tokenizer = Tokenizer::from_file(folder.join("tokenizer.json"))?;
         tokenizer.with_padding(None).with_truncation(None)?;
         let trained_on = read_json(&folder.join(SETTINGS))?["max_seq_length"].as_u64().map(|tokens| tokens as usize);

@@ -6,18 +6,18 @@ use std::path::Path;
 
 use candle_core::quantized::gguf_file::Content;
 use crewcore::values::model::{ModelError, ModelErrorKind, ModelReply, ModelRequest, ToolCall};
+use crewinfer::Llama;
 use llguidance::Matcher;
 use serde_json::Value;
 
 use super::grammar::Grammars;
-use super::network::Network;
-use super::prompt::{self, CallStyle};
+use super::prompt::{self, CallStyle, THINKING_ENDS, THINKING_STARTS};
 use super::sampling::Sampling;
 use super::vocabulary::Vocabulary;
 use super::{Caller, Result, Update, convert};
 
 pub(super) struct Engine {
-    network: Network,
+    network: Llama,
     vocabulary: Vocabulary,
     grammars: Grammars,
     style: CallStyle,
@@ -56,14 +56,19 @@ impl Engine {
         if content.tensor_infos.values().any(|tensor| end_of(tensor) > length) {
             return Err(format!("{} is cut short; delete it, and fetch it again", weights.display()).into());
         }
-        let network = Network::load(&content, &file, caller)?;
+        let network = Llama::load(&content, &file, &|| caller.is_still_there())?;
         let vocabulary = in_folder.map_or_else(|| Vocabulary::of_gguf(&content, path), Ok)?;
         let style = CallStyle::of(&vocabulary.template);
         Ok(Self { grammars: Grammars::new(&vocabulary, network.vocabulary_size, &style)?, network, vocabulary, style })
     }
 
     pub fn reply(&mut self, request: &ModelRequest, sampling: Sampling, caller: &Caller) -> Result<ModelReply> {
-        let tokens = prompt::tokens(request, &self.style, &self.vocabulary)?;
+        let thinks = sampling.thinking_tokens > 0 && prompt::can_think(&self.vocabulary.template);
+        if sampling.thinking_tokens > 0 && !thinks {
+            caller
+                .tell(Update::Warning("this embedded model has no switch for thinking; remove `reasoning_effort`"))?;
+        }
+        let tokens = prompt::tokens(request, &self.style, &self.vocabulary, thinks)?;
         let read = tokens.len();
         let known = self.network.known(&tokens);
         let window = self.network.window;
@@ -73,13 +78,17 @@ impl Engine {
             return Err(ModelError::new(ModelErrorKind::ContextOverflow, reason).into());
         }
         let mut draft = Draft { tokens, limit: window.min(read + sampling.max_tokens), sampling, caller };
+        if thinks {
+            self.think(&mut draft)?;
+        }
+        let answer_start = draft.tokens.len();
         let tools = request.callable_tools();
         let matcher = request.output_schema.as_ref().map(|schema| self.grammars.answer(schema)).transpose()?;
         let (text, mut end) = self.write(&mut draft, matcher, (!tools.is_empty()).then_some(self.style.cue), true)?;
         let mut reply = ModelReply::text(text);
         if end == End::Cue {
             // The token that ended the cue may have gone past it, so the call is begun afresh.
-            draft.tokens.truncate(read);
+            draft.tokens.truncate(answer_start);
             draft.tokens.extend(self.vocabulary.encode(&format!("{}{}", reply.text, self.style.opening))?);
             let json;
             (json, end) = self.write(&mut draft, Some(self.grammars.call(tools, &self.style)?), None, false)?;
@@ -95,6 +104,18 @@ impl Engine {
         reply.truncated = end == End::Cut;
         reply.usage.cached_prompt_tokens = known as u64;
         Ok(reply)
+    }
+
+    /// Thinking is held to no schema and calls no tool. It is ended when it has used its share, so that an answer follows.
+    fn think(&mut self, draft: &mut Draft<'_>) -> Result<()> {
+        let (start, limit) = (draft.tokens.len(), draft.limit);
+        draft.limit = start + draft.sampling.thinking_tokens.min((limit - start) / 2);
+        draft.tokens.extend(self.vocabulary.encode(&format!("{THINKING_STARTS}\n"))?);
+        let (_, end) = self.write(draft, None, Some(THINKING_ENDS), false)?;
+        let closing = if end == End::Cue { "\n".to_owned() } else { format!("\n{THINKING_ENDS}\n") };
+        draft.tokens.extend(self.vocabulary.encode(&closing)?);
+        draft.limit = limit;
+        Ok(())
     }
 
     /// Writes until the model or `matcher` is done, or the text reaches `cue`, which is left out of it.
@@ -118,7 +139,7 @@ impl Engine {
             } else if draft.tokens.len() >= draft.limit {
                 break End::Cut;
             }
-            let scores = self.network.next(&draft.tokens, draft.caller)?;
+            let scores = self.network.next(&draft.tokens, &|| draft.caller.is_still_there())?;
             let mask = matcher.as_mut().map(Matcher::compute_mask_or_eos).transpose()?;
             let token = draft.sampling.pick(&scores, |token| mask.as_ref().is_none_or(|mask| mask.is_allowed(token)));
             let Some(token) = token.filter(|token| !stops.contains(token)) else { break End::Finished };

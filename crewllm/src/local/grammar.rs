@@ -9,7 +9,7 @@ use llguidance::{Matcher, ParserFactory};
 use serde_json::{Value, json};
 
 use super::Result;
-use super::prompt::CallStyle;
+use super::prompt::{CallStyle, THINKING_ENDS, THINKING_STARTS};
 use super::vocabulary::Vocabulary;
 use crate::schema;
 
@@ -19,9 +19,11 @@ impl Grammars {
     pub fn new(vocabulary: &Vocabulary, size: usize, style: &CallStyle) -> Result<Self> {
         let mut words = vocabulary.token_bytes()?;
         words.resize(size, Vec::new());
-        // In some vocabularies the cue is a control token, and it must be seen in the text all the same.
-        if let Some(word) = vocabulary.tokenizer.token_to_id(style.cue).and_then(|cue| words.get_mut(cue as usize)) {
-            *word = style.cue.into();
+        // In some vocabularies a cue is a control token, and it must be seen in the text all the same.
+        for cue in [style.cue, THINKING_STARTS, THINKING_ENDS] {
+            if let Some(word) = vocabulary.tokenizer.token_to_id(cue).and_then(|cue| words.get_mut(cue as usize)) {
+                *word = cue.into();
+            }
         }
         let end = *vocabulary.stops().first().ok_or("its tokenizer has no token that ends a reply")?;
         let tokens: TokEnv =

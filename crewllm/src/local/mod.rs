@@ -1,18 +1,15 @@
 //! The embedded model: a Llama-family model that runs in this process, on the CPU.
 //!
 //! A [`source`] is a folder, a GGUF file or a repository, which [`hub`] downloads. Safetensors are [`convert`]ed to
-//! 8-bit GGUF once. The [`engine`] renders the [`prompt`], runs the [`network`], and holds calls and typed answers
+//! 8-bit GGUF once. The [`engine`] renders the [`prompt`], runs the network, and holds calls and typed answers
 //! to their [`grammar`].
 
-#[cfg(feature = "embeddings")]
-mod bert;
 mod convert;
 #[cfg(feature = "embeddings")]
 mod embedder;
 mod engine;
 mod grammar;
 mod hub;
-mod network;
 mod prompt;
 mod sampling;
 mod source;
@@ -28,7 +25,7 @@ use crewcore::base::panics::catch_panic_now;
 use crewcore::base::problem::Located;
 use crewcore::plan::expand::Expander;
 use crewcore::spec::LlmSpec;
-use crewcore::values::model::{Model, ModelError, ModelErrorKind, ModelReply, ModelRequest, TextStream};
+use crewcore::values::model::{Model, ModelError, ModelErrorKind, ModelReply, ModelRequest, TextStream, warn};
 use crewcore::{BoxError, lock};
 use tokio::sync::mpsc;
 
@@ -64,8 +61,8 @@ impl LoadedModels {
             expander.problems.push(spec.place.warning(fault, "remove them"));
         }
         let of_an_api = [spec.api.is_some(), spec.stream.is_some(), spec.region.is_some(), spec.project.is_some()];
-        if of_an_api.contains(&true) || spec.reasoning_effort.is_some() || !spec.extra_body.is_empty() {
-            let fault = "`api`, `stream`, `region`, `project`, `reasoning_effort` and `extra_body` have no effect on the embedded model";
+        if of_an_api.contains(&true) || !spec.extra_body.is_empty() {
+            let fault = "`api`, `stream`, `region`, `project` and `extra_body` have no effect on the embedded model";
             expander.problems.push(spec.place.warning(fault, "remove them"));
         }
         if spec.vision == Some(true) {
@@ -145,6 +142,7 @@ impl LocalModel {
 enum Update {
     Text(String),
     Progress(&'static str, u64, u64),
+    Warning(&'static str),
 }
 
 /// The async side of a piece of heavy work.
@@ -171,6 +169,7 @@ async fn off_thread<T: Send + 'static>(
         match update {
             Update::Text(text) => stream.send(&text),
             Update::Progress(step, done, total) => stream.loading(step, done, total),
+            Update::Warning(message) => warn(stream, message),
         }
     }
     working.await??

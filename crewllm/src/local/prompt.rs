@@ -1,8 +1,9 @@
 //! A request as tokens, by the model's own chat template.
 
 use crewcore::prompts;
-use crewcore::values::model::{Message, ModelRequest, ToolCall};
+use crewcore::values::model::{Message, ModelReply, ModelRequest, ToolCall};
 use crewcore::values::tools::ToolDefinition;
+use lazy_regex::regex_replace_all;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Kwargs, Serde};
 use minijinja::{Environment, ErrorKind};
@@ -15,6 +16,10 @@ use crate::schema;
 /// A noncharacter. It is put inside whatever in a message spells a control token, and the prompt is tokenized in
 /// pieces that end at it, so that text from users and tools stays text.
 const SEAM: char = '\u{FDD0}';
+/// SmolLM3's template obeys these wherever they stand in the system prompt.
+const SWITCHES: [&str; 3] = ["/think", "/no_think", "/system_override"];
+pub(super) const THINKING_STARTS: &str = "<think>";
+pub(super) const THINKING_ENDS: &str = "</think>";
 /// Bounds the work of a template, which is a program from whoever made the model.
 const FUEL: u64 = 50_000_000;
 
@@ -25,8 +30,10 @@ pub(super) struct CallStyle {
     pub opening: &'static str,
     pub closing: &'static str,
     pub arguments_key: &'static str,
-    /// Whether the template itself shows tools, calls and results.
+    /// Whether the template itself shows tools and results.
     is_native: bool,
+    /// Whether it shows earlier calls too. If not, they are written into their turn's text.
+    shows_calls: bool,
 }
 
 impl CallStyle {
@@ -38,16 +45,26 @@ impl CallStyle {
             closing: "]</tool_call>",
             arguments_key: "arguments",
             is_native: false,
+            shows_calls: template.contains("tool_calls"),
         };
         match template.contains("tools") {
             true if template.contains("<tool_call>") => {
                 Self { opening: "<tool_call>\n", closing: "\n</tool_call>", is_native: true, ..tagged }
             }
-            true if template.contains("\"parameters\": ") => {
-                Self { cue: "{\"name\": \"", opening: "", closing: "", arguments_key: "parameters", is_native: true }
-            }
+            true if template.contains("\"parameters\": ") => Self {
+                cue: "{\"name\": \"",
+                opening: "",
+                closing: "",
+                arguments_key: "parameters",
+                is_native: true,
+                ..tagged
+            },
             _ => tagged,
         }
+    }
+
+    fn with_calls(&self, reply: &ModelReply) -> String {
+        reply.tool_calls.iter().fold(reply.text.clone(), |text, call| text + &self.written(call))
     }
 
     fn written(&self, call: &ToolCall) -> String {
@@ -60,17 +77,28 @@ impl CallStyle {
     }
 }
 
-pub(super) fn tokens(request: &ModelRequest, style: &CallStyle, vocabulary: &Vocabulary) -> Result<Vec<u32>> {
+pub(super) fn can_think(template: &str) -> bool {
+    template.contains("enable_thinking")
+}
+
+pub(super) fn tokens(
+    request: &ModelRequest,
+    style: &CallStyle,
+    vocabulary: &Vocabulary,
+    thinks: bool,
+) -> Result<Vec<u32>> {
     let tools: Vec<_> = request.callable_tools().iter().map(declared).collect();
     let mut conversation = match style.is_native {
-        true => json!([native_messages(request), (!tools.is_empty()).then_some(tools)]),
+        true => json!([native_messages(request, style), (!tools.is_empty()).then_some(tools)]),
         false => json!([plain_messages(request, style, &tools), null]),
     };
-    defuse(&mut conversation, &vocabulary.control_tokens());
+    let switches = SWITCHES.into_iter().filter(|switch| vocabulary.template.contains(switch)).map(str::to_owned);
+    defuse(&mut conversation, &Vec::from_iter(switches.chain(vocabulary.control_tokens())));
     let context = json!({
         "messages": conversation[0],
         "tools": conversation[1],
         "add_generation_prompt": true,
+        "enable_thinking": thinks,
         "bos_token": vocabulary.start_token,
         "eos_token": vocabulary.end_token,
     });
@@ -82,13 +110,13 @@ fn declared(tool: &ToolDefinition) -> Value {
     crate::wire::function_tool(tool, schema::flat_parameters(tool.parameters()))
 }
 
-fn native_messages(request: &ModelRequest) -> Vec<Value> {
+fn native_messages(request: &ModelRequest, style: &CallStyle) -> Vec<Value> {
     let call = |call: &ToolCall| json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": call.arguments } });
     let message = |message: &Message| match message {
-        Message::Assistant(reply) if !reply.tool_calls.is_empty() => {
+        Message::Assistant(reply) if style.shows_calls && !reply.tool_calls.is_empty() => {
             json!({ "role": "assistant", "content": reply.text, "tool_calls": reply.tool_calls.iter().map(call).collect::<Value>() })
         }
-        Message::Assistant(reply) => json!({ "role": "assistant", "content": reply.text }),
+        Message::Assistant(reply) => json!({ "role": "assistant", "content": style.with_calls(reply) }),
         Message::Tool(tool) => {
             json!({ "role": "tool", "tool_call_id": tool.call_id, "name": tool.name, "content": tool.result.text() })
         }
@@ -111,10 +139,7 @@ fn plain_messages(request: &ModelRequest, style: &CallStyle, tools: &[Value]) ->
     }
     for message in &request.messages {
         let (role, text) = match message {
-            Message::Assistant(reply) => (
-                "assistant",
-                reply.tool_calls.iter().fold(reply.text.clone(), |text, call| text + &style.written(call)),
-            ),
+            Message::Assistant(reply) => ("assistant", style.with_calls(reply)),
             Message::Tool(tool) => ("user", prompts::result_in_text(&tool.result)),
             other => ("user", other.text().to_owned()),
         };
@@ -159,7 +184,9 @@ fn render(template: &str, context: &Value) -> Result<String, minijinja::Error> {
     jinja.add_filter("tojson", |value: minijinja::Value, _: Kwargs| {
         spaced(&serde_json::to_value(value).unwrap_or_default())
     });
-    jinja.render_str(template, Serde(context))
+    // Hugging Face's `generation` block only marks text for training.
+    let template = regex_replace_all!(r"(\{%[-+]?\s*(?:end)?)generation\b", template, "${1}with");
+    jinja.render_str(&template, Serde(context))
 }
 
 /// JSON as Python writes it, which is how models saw it in training.

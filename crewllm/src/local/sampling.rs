@@ -3,19 +3,30 @@
 use crewcore::spec::LlmSpec;
 
 /// A small model that is left alone may never stop.
-const DEFAULT_MAX_TOKENS: u32 = 1024;
+const DEFAULT_MAX_TOKENS: usize = 1024;
 
 #[derive(Clone, Copy)]
 pub(super) struct Sampling {
     pub max_tokens: usize,
+    /// The most that the model may think, which counts towards `max_tokens`.
+    pub thinking_tokens: usize,
     temperature: f32,
     top_p: f32,
 }
 
 impl Sampling {
     pub fn of(spec: &LlmSpec) -> Self {
+        let thinking_tokens = match spec.reasoning_effort.as_deref() {
+            None | Some("none") => 0,
+            Some("minimal" | "low") => 256,
+            Some("medium") => 1024,
+            Some(_) => 4096,
+        };
         Self {
-            max_tokens: spec.max_tokens.map_or(DEFAULT_MAX_TOKENS, Into::into) as usize,
+            max_tokens: spec
+                .max_tokens
+                .map_or(DEFAULT_MAX_TOKENS.max(2 * thinking_tokens), |limit| u32::from(limit) as usize),
+            thinking_tokens,
             // `top_p` would mean nothing at temperature 0.
             temperature: spec.temperature.or(spec.top_p.map(|_| 1.0)).unwrap_or(0.0) as f32,
             top_p: spec.top_p.unwrap_or(1.0) as f32,

@@ -4,15 +4,14 @@
 //! with other texts.
 
 use std::convert::identity;
-use std::path::Path;
 
-use candle_core::{DType, Device, Tensor};
-use candle_nn::VarBuilder;
-use candle_nn::ops::{layer_norm, softmax_last_dim};
+use candle_core::{D, DType, Device, Tensor};
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::Result;
-use super::convert::read_json;
+use crate::Result;
+use crate::matrix::numbers;
+use crate::vectors::{add, normalize, softmax};
 
 #[derive(Deserialize)]
 struct Config {
@@ -24,7 +23,7 @@ struct Config {
     layer_norm_eps: f32,
 }
 
-pub(super) struct Bert {
+pub struct Bert {
     pub window: usize,
     words: Tensor,
     /// With the embedding of the first kind of token added, since no other kind is used.
@@ -51,28 +50,36 @@ struct Linear {
 }
 
 struct Norm {
-    weight: Tensor,
-    bias: Tensor,
+    weight: Vec<f32>,
+    bias: Vec<f32>,
     epsilon: f32,
 }
 
 impl Bert {
-    pub fn load(folder: &Path) -> Result<Self> {
-        let config = read_json(&folder.join("config.json"))?;
-        if config["model_type"] != "bert" || config["hidden_act"] != "gelu" {
-            let fix = "name one such as sentence-transformers/all-MiniLM-L6-v2";
+    /// From the contents of `config.json` and `model.safetensors`.
+    pub fn load(config: Value, safetensors: &[u8]) -> Result<Self> {
+        let fix = "name one such as sentence-transformers/all-MiniLM-L6-v2";
+        if config["model_type"] != "bert" {
             return Err(format!("it is of the type {}, and only BERT runs here; {fix}", config["model_type"]).into());
+        } else if config["hidden_act"] != "gelu" {
+            return Err(format!("its activation is {}, and only gelu runs here; {fix}", config["hidden_act"]).into());
         }
         let config: Config = serde_json::from_value(config)?;
-        let file = std::fs::read(folder.join("model.safetensors"))?;
-        let weights = VarBuilder::from_slice_safetensors(&file, DType::F32, &Device::Cpu)?;
+        if config.hidden_size.checked_rem(config.num_attention_heads) != Some(0) {
+            return Err("its `hidden_size` is no multiple of its `num_attention_heads`".into());
+        }
+        let weights = candle_core::safetensors::load_buffer(safetensors, &Device::Cpu)?;
+        let tensor = |name: String| -> Result<Tensor> {
+            Ok(weights.get(&name).ok_or(format!("it lacks `{name}`"))?.to_dtype(DType::F32)?)
+        };
+        let vector = |name: String, length: usize| numbers(&tensor(name)?.reshape(length)?);
         let width = config.hidden_size;
         let linear = |name: String, inputs: usize, outputs: usize| -> Result<Linear> {
-            let weight = weights.get((outputs, inputs), &format!("{name}.weight"))?.t()?;
-            Ok(Linear { weight, bias: weights.get(outputs, &format!("{name}.bias"))?.to_vec1()? })
+            let weight = tensor(format!("{name}.weight"))?.reshape((outputs, inputs))?.t()?;
+            Ok(Linear { weight, bias: vector(format!("{name}.bias"), outputs)? })
         };
         let norm = |name: String| -> Result<Norm> {
-            let [weight, bias] = ["weight", "bias"].map(|part| weights.get(width, &format!("{name}.LayerNorm.{part}")));
+            let [weight, bias] = ["weight", "bias"].map(|part| vector(format!("{name}.LayerNorm.{part}"), width));
             Ok(Norm { weight: weight?, bias: bias?, epsilon: config.layer_norm_eps })
         };
         let layer = |number: usize| -> Result<Layer> {
@@ -89,11 +96,15 @@ impl Bert {
                 feed_norm: norm(name("output"))?,
             })
         };
-        let table = |name: &str| weights.get_unchecked(&format!("embeddings.{name}_embeddings.weight"));
+        let table = |name: &str| -> Result<Tensor> {
+            Ok(tensor(format!("embeddings.{name}_embeddings.weight"))?.reshape(((), width))?)
+        };
         Ok(Self {
             window: config.max_position_embeddings,
             words: table("word")?,
-            positions: table("position")?.broadcast_add(&table("token_type")?.narrow(0, 0, 1)?)?,
+            positions: table("position")?
+                .narrow(0, 0, config.max_position_embeddings)?
+                .broadcast_add(&table("token_type")?.narrow(0, 0, 1)?)?,
             norm: norm("embeddings".to_owned())?,
             layers: (0..config.num_hidden_layers).map(layer).collect::<Result<_>>()?,
         })
@@ -118,7 +129,7 @@ impl Layer {
                 .contiguous()?)
         };
         let query = by_head(&self.query, ((width / self.heads) as f32).sqrt().recip())?;
-        let attention = softmax_last_dim(&query.matmul(&by_head(&self.key, 1.0)?.t()?)?)?;
+        let attention = change_rows(&query.matmul(&by_head(&self.key, 1.0)?.t()?)?, softmax)?;
         let attended = attention.matmul(&by_head(&self.value, 1.0)?)?.transpose(0, 1)?.reshape((tokens, width))?;
         let states = self.attention_norm.of_sum(states, &self.mix.forward(&attended, identity)?)?;
         self.feed_norm.of_sum(&states, &self.down.forward(&self.up.forward(&states, gelu)?, identity)?)
@@ -127,23 +138,29 @@ impl Layer {
 
 impl Linear {
     fn forward(&self, states: &Tensor, activation: impl Fn(f32) -> f32) -> Result<Tensor> {
-        add_to_rows(&states.matmul(&self.weight)?, &self.bias, activation)
+        change_rows(&states.matmul(&self.weight)?, |row| {
+            row.iter_mut().zip(&self.bias).for_each(|(value, bias)| *value = activation(*value + bias));
+        })
     }
 }
 
 impl Norm {
     fn of_sum(&self, one: &Tensor, other: &Tensor) -> Result<Tensor> {
-        let sum = add_to_rows(one, &other.flatten_all()?.to_vec1()?, identity)?;
-        Ok(layer_norm(&sum, &self.weight, &self.bias, self.epsilon)?)
+        let other = numbers(other)?;
+        let mut terms = other.chunks(self.weight.len().max(1));
+        change_rows(one, |row| {
+            add(row, terms.next().unwrap_or_default());
+            let mean = row.iter().sum::<f32>() / row.len() as f32;
+            row.iter_mut().for_each(|value| *value -= mean);
+            normalize(row, &self.weight, self.epsilon);
+            add(row, &self.bias);
+        })
     }
 }
 
-/// `terms` is as long as one row, or as all of them.
-fn add_to_rows(rows: &Tensor, terms: &[f32], activation: impl Fn(f32) -> f32) -> Result<Tensor> {
-    let mut values = rows.flatten_all()?.to_vec1::<f32>()?;
-    for row in values.chunks_mut(terms.len().max(1)) {
-        row.iter_mut().zip(terms).for_each(|(value, term)| *value = activation(*value + term));
-    }
+fn change_rows(rows: &Tensor, change: impl FnMut(&mut [f32])) -> Result<Tensor> {
+    let mut values = numbers(rows)?;
+    values.chunks_mut(rows.dim(D::Minus1)?.max(1)).for_each(change);
     Ok(Tensor::from_vec(values, rows.shape(), &Device::Cpu)?)
 }
 
