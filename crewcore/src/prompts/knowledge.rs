@@ -1,8 +1,8 @@
 //! What the runtime says about knowledge, memory, skills and input files.
 
-use lazy_regex::regex_replace_all;
 use serde_json::{Value, json};
 
+use super::fences::{attribute, fenced};
 use crate::values::knowledge::{Passage, Recollection, Retrieved};
 use crate::values::tools::{ToolDefinition, read_only};
 
@@ -23,16 +23,6 @@ pub const SKILL_OPENING: &str = "<skill name=";
 /// It stands on a line of its own before each page of a document. Stored results hold it, so it never changes.
 pub fn page_mark(page: u32) -> String {
     format!("[Page {page}]")
-}
-
-/// The text cannot close its own tag, or open another of ours.
-fn fenced(tag: &str, attributes: &str, text: &str) -> String {
-    let text = regex_replace_all!(r"(?i-u)<(\s*/?\s*(?:passage|memory|file|skill)\b)", text, "<\\$1");
-    format!("<{tag} {attributes}>\n{text}\n</{tag}>")
-}
-
-fn attribute(name: &str, value: &str) -> String {
-    format!("{name}={}", json!(value.replace('<', "‹").replace('>', "›")))
 }
 
 pub fn passages(passages: &[Passage]) -> String {

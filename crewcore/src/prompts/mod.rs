@@ -2,6 +2,7 @@
 
 mod chat;
 pub mod evaluation;
+mod fences;
 mod flows;
 mod knowledge;
 mod sources;

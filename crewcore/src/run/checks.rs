@@ -19,6 +19,7 @@ use crate::step::{Backend, Segment, Step, StepPath};
 use crate::values::edition::{Edition, Rule};
 use crate::values::event::Event;
 use crate::values::failure::{Failure, inapplicable};
+use crate::values::model::Message;
 use crate::values::output::TaskOutput;
 use crate::values::question::Review;
 use crate::values::scope::Scope;
@@ -158,7 +159,7 @@ impl<'a, B: Backend> Checks<'a, B> {
                 Verdict::Broken(reason) => return Err(inapplicable(&self.assignment.name, "guardrail", reason).into()),
             }
         }
-        self.review(path.named("review"), &output.raw).await?;
+        self.review(path.named("review"), &output.raw, &conversation.request.messages).await?;
         if !spec.human_input {
             return Ok(output);
         }
@@ -214,11 +215,13 @@ impl<'a, B: Backend> Checks<'a, B> {
     }
 
     /// After the last round `on_reject` decides.
-    async fn review(&self, path: StepPath, answer: &str) -> Result<(), Stop> {
+    async fn review(&self, path: StepPath, answer: &str, conversation: &[Message]) -> Result<(), Stop> {
         let Some((reviewer, review)) = self.assignment.task.reviewer.zip(self.spec.review.as_ref()) else {
             return Ok(());
         };
-        let request = [prompts::context(&self.assignment.context), vec![prompts::review(self.spec, answer)]].concat();
+        let request =
+            [prompts::context(&self.assignment.context), vec![prompts::review(self.spec, answer, conversation)]]
+                .concat();
         let schema = prompts::verdict_schema();
         let job = Job { schema: Some(&schema), ..self.job.hand_to(path, reviewer) };
         let advice = job.consult(&self.spec.description, request).await?;
