@@ -85,7 +85,7 @@ async fn inspect(
     let inspector = Agent::new("Inspector", "Judge returned goods", "You say only what you can see.");
     let earlier = [ChatMessage::user("I want to return this."), ChatMessage::assistant("Please send a photo of it.")];
     let asking = inspector.ask("Here it is. Is it damaged?").history(earlier).image(header(CONTENT_TYPE), photo);
-    let inspection = asking.runtime(&runtime).kickoff(move |kickoff| tenant.equip(kickoff)).typed().await;
+    let inspection = asking.runtime(&runtime).edit_kickoff(move |kickoff| tenant.equip(kickoff)).typed().await;
     inspection.map(Json).map_err(|_| StatusCode::BAD_GATEWAY)
 }
 
@@ -112,7 +112,7 @@ async fn main() -> Result<(), BoxError> {
         let service = Service::builder(&crew)
             .label("tenant", name)
             .bearer(&tenant.token)
-            .kickoff(move |kickoff| own.equip(kickoff));
+            .edit_kickoff(move |kickoff| own.equip(kickoff));
         let service = service.build().await?;
         let inspect = move |headers, photo| inspect(tenant, runtime, headers, photo);
         app = app

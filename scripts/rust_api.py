@@ -37,9 +37,13 @@ def items(page: str) -> Iterator[str]:
         members = re.sub(r" *// .*|\n}$", "", text(declaration))
         yield from map(one_line, re.split(r"\n {4,5}(?=[\w#])(?!where)", members))
     is_inherent = False
+    implementation = ""
     for level, header in headers(declared):
         if level == "3":
             is_inherent = header.startswith("impl") and " for " not in header
+            implementation = header
+        elif header.startswith("type ") and implementation.startswith("impl") and not is_inherent:
+            yield f"{implementation}: {header}"
         if (header.startswith("impl") and not is_inherent) or (level == "4" and is_inherent):
             yield header
     yield from (header for _, header in headers(automatic) if PROMISED_AUTO_TRAIT.search(header))

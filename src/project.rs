@@ -24,7 +24,7 @@ impl Crew {
 
     /// As [`from_dir`](Self::from_dir) without the feature `crewai`: it reads no Python, and takes none of CrewAI's
     /// tools by name. A run that was begun that way needs such a crew to go on.
-    pub fn from_yaml(path: impl AsRef<Path>) -> CrewBuilder {
+    pub fn from_dir_without_python(path: impl AsRef<Path>) -> CrewBuilder {
         read(path.as_ref(), Reading::Yaml)
     }
 }

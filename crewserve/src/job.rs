@@ -86,11 +86,9 @@ impl From<Status> for JobStatus {
 impl Job {
     /// As `--json` has a run, with the job's own fields.
     pub fn to_json(&self) -> Value {
-        let mut output = self.output.clone();
+        let mut output = crewcore::values::output::published(&self.output);
         output.run_id.clone_from(&self.id);
         output.error.take_if(|_| !self.status.is_settled());
-        output.chat_summary = None;
-        output.decisions.iter_mut().for_each(|decision| decision.digest = None);
         let mut job = json!(output);
         job["status"] = json!(self.status);
         job["inputs"] = json!(self.inputs);

@@ -80,6 +80,8 @@ pub async fn work(client: Client, crew: Arc<dyn WorkerCrew>, stop: impl Future) 
 pub async fn replay(crew: Arc<dyn WorkerCrew>, history: &[u8]) -> Result<(), Error> {
     let options = WorkflowReplayerOptions::new()
         .register_workflow_with_factory(move || CrewRun::new(crew.clone()))
+        .map_err(Error::sdk)?
+        .register_workflow::<ChatSession>()
         .map_err(Error::sdk)?;
     let history = WorkflowHistory::from_json(history).map_err(Error::sdk)?;
     WorkflowReplayer::new(options.build())

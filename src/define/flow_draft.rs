@@ -73,8 +73,7 @@ impl FlowDraft {
         for (_, action) in self.spec.actions() {
             let Action::Code(code) = &action.value else { continue };
             if !code.function.is_empty() && !self.functions.contains_key(&code.function) {
-                let otherwise =
-                    "use `call: expression` and `set`, or `call: tool`; or in Rust, give the flow one with `.step(…)`";
+                let otherwise = "use `call: expression` and `set`, or `call: tool`; or in Rust, give the flow one with `.register_step(…)`";
                 let fix = suggest(&code.function, self.functions.keys().map(String::as_str), otherwise);
                 let fault =
                     format!("there is no step named `{}`: `call: code` runs Rust here, and no Python", code.function);

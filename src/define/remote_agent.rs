@@ -33,9 +33,9 @@ impl RemoteAgent {
         self
     }
 
-    /// Sends `Authorization: Bearer …`.
+    /// Sends `token` as it is, with no `${VAR}` read, so that one which comes from your own users is safe here.
     pub fn bearer(self, token: impl AsRef<str>) -> Self {
-        self.header("Authorization", format!("Bearer {}", token.as_ref()))
+        self.header("Authorization", format!("Bearer {}", crewcore::base::vars::literal(token.as_ref())))
     }
 
     /// How long its answer may take. Default: 120 seconds.

@@ -232,7 +232,7 @@ macro_rules! remote_settings {
                 let fix = "to read a variable, write .header(\"Authorization\", \"Bearer ${NAME}\")";
                 self.faults.0.push(Place::caller().warning("`bearer` sends its token as it is written", fix));
             }
-            self.header("Authorization", format!("Bearer {}", token.as_ref().replace("${", "$${")))
+            self.header("Authorization", format!("Bearer {}", crewcore::base::vars::literal(token.as_ref())))
         }
     };
 }

@@ -66,7 +66,7 @@ impl Action {
         Self::of(spec::Action::Tool(Box::new(ToolAction { source, tool, with })), faults)
     }
 
-    /// A call to the function that the flow was [given](super::FlowBuilder::step) under this name.
+    /// A call to the function that the flow was [given](super::FlowBuilder::register_step) under this name.
     #[track_caller]
     pub fn code(step: impl Into<String>, arguments: impl Serialize) -> Self {
         let mut faults = Faults::default();

@@ -81,7 +81,7 @@ impl<S: FlowState> FlowBuilder<S> {
 
     /// Gives the flow a function, which `call: code` and [`Action::code`](super::Action::code) reach by `name`.
     #[track_caller]
-    pub fn step<F, T, E>(
+    pub fn register_step<F, T, E>(
         mut self,
         name: impl Into<String>,
         function: impl Fn(Step<S>) -> F + Send + Sync + 'static,

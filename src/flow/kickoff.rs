@@ -1,5 +1,6 @@
 //! One run of a flow, with its state as the flow's own type.
 
+use std::any::TypeId;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -54,9 +55,13 @@ impl<S: FlowState> FlowKickoff<S> {
         Self { kickoff: self.kickoff.llm(llm), ..self }
     }
 
-    /// See [`Kickoff::state`].
+    /// See [`Kickoff::state`]. It is no part of the flow's own state, which the inputs set.
+    #[track_caller]
     pub fn state<T: Send + Sync + 'static>(self, value: T) -> Self {
-        Self { kickoff: self.kickoff.state(value), ..self }
+        let fault = "`state` is for a value such as a client, and does not set the flow's own state";
+        let fault = Place::caller().error(fault, "pass the flow's state to `kickoff`, as its inputs");
+        let fault = (TypeId::of::<T>() == TypeId::of::<S>()).then_some(fault);
+        Self { kickoff: self.kickoff.state(value).with(|settings| settings.faults.0.extend(fault)), ..self }
     }
 
     /// See [`Kickoff::secret`].

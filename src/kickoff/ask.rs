@@ -53,13 +53,13 @@ impl Ask {
     /// See [`Kickoff::history`].
     pub fn history(self, messages: impl IntoIterator<Item = ChatMessage>) -> Self {
         let messages = Vec::from_iter(messages);
-        self.kickoff(|kickoff| kickoff.history(messages))
+        self.edit_kickoff(|kickoff| kickoff.history(messages))
     }
 
     /// See [`Kickoff::image`].
     pub fn image(self, media_type: impl Into<String>, bytes: impl AsRef<[u8]>) -> Self {
         let (media_type, bytes) = (media_type.into(), bytes.as_ref().to_vec());
-        self.kickoff(|kickoff| kickoff.image(media_type, bytes))
+        self.edit_kickoff(|kickoff| kickoff.image(media_type, bytes))
     }
 
     /// The runtime whose connections it shares.
@@ -68,7 +68,7 @@ impl Ask {
     }
 
     /// Sets anything else that a [`Kickoff`] takes, such as state, a secret or a listener.
-    pub fn kickoff(mut self, change: impl FnOnce(Kickoff) -> Kickoff + Send + 'static) -> Self {
+    pub fn edit_kickoff(mut self, change: impl FnOnce(Kickoff) -> Kickoff + Send + 'static) -> Self {
         self.changes.push(Box::new(change));
         self
     }

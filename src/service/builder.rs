@@ -118,7 +118,7 @@ impl ServiceBuilder {
     }
 
     /// Changes each kickoff and each resume, as to give it a tenant's [state](Kickoff::state) or [secret](Kickoff::secret).
-    pub fn kickoff(mut self, change: impl Fn(Kickoff) -> Kickoff + Send + Sync + 'static) -> Self {
+    pub fn edit_kickoff(mut self, change: impl Fn(Kickoff) -> Kickoff + Send + Sync + 'static) -> Self {
         self.kickoffs.changes.push(Arc::new(change));
         self
     }

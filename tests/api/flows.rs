@@ -159,7 +159,7 @@ methods:
     let load = || Flow::<Inputs>::load(project.write("flow.yaml", yaml).path()).register_tool(double);
 
     assert_has(load().build().unwrap_err(), &["flow.yaml:9", "sums:add"]);
-    let done = load().step("sums:add", add).build().unwrap().kickoff([("n", 5)]).await.unwrap();
+    let done = load().register_step("sums:add", add).build().unwrap().kickoff([("n", 5)]).await.unwrap();
     assert_eq!(done.json, Some(json!([11, 12])));
 }
 
@@ -222,4 +222,12 @@ methods:
 
     assert_eq!(load(yaml), built);
     assert_ne!(load(&yaml.replace("item * 2", "item * 3")), built);
+}
+
+#[tokio::test]
+async fn the_state_of_a_flow_is_not_taken_for_a_value_to_share() {
+    let method = Method::of("one", Action::expression("1")).start();
+    let flow = Flow::<Inputs>::builder("trial").method(method).build().unwrap();
+
+    assert_has(flow.kickoff(()).state(Inputs::new()).await.unwrap_err(), &["as its inputs"]);
 }

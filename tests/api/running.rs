@@ -148,6 +148,12 @@ async fn a_bearer_token_is_never_read_as_a_variable() {
     McpAdapter::builder(McpServerHttp::new(server.url()).bearer("a${PATH}")).connect().await.unwrap();
 
     assert_eq!(server.requests()[0].header("authorization"), "Bearer a${PATH}");
+
+    let remote = crewtest::MockModel::answering(|_| crewtest::Reply::refusal(404, "No card"));
+    let agent = Agent::new("R", "G", "B").a2a(crewkit::RemoteAgent::new(&remote.origin).bearer("a${PATH}"));
+    let crew = Crew::builder().agent(agent.llm(ScriptedModel::new())).task(Task::new("D", "E")).build().unwrap();
+    crew.kickoff(()).await.unwrap_err();
+    assert_eq!(remote.request(0).header("authorization"), "Bearer a${PATH}");
 }
 
 #[test]

@@ -28,7 +28,7 @@ pub async fn chat(arguments: Chat) -> Outcome {
     let inputs = arguments.inputs.read_for(&crew)?;
     let (shown, is_quiet) = (crew.clone(), arguments.quiet);
     let prepare = move |kickoff| followed(with_options(kickoff, options.clone()), &shown, is_quiet);
-    let service = service::builder(&crew, None).kickoff(prepare).build().await?;
+    let service = service::builder(&crew, None).edit_kickoff(prepare).build().await?;
     let jobs = service::jobs(&service);
     let session = match &arguments.session {
         Some(id) => id.clone(),

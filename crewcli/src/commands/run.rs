@@ -85,7 +85,7 @@ pub(super) fn report(outcome: Result<CrewOutput, Stop>, reporting: &Reporting, f
         }
     };
     if reporting.json {
-        screen::print_json(&output)?;
+        screen::print_json(&crewcore::values::output::published(&output))?;
     } else if outcome.is_ok() {
         screen::print(&output.raw)?;
     } else {

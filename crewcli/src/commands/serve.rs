@@ -20,7 +20,7 @@ pub async fn crew(arguments: ServeCrew) -> Outcome {
     let crew = crew.runtime(&crate::spans::runtime().on_event(log).build()).build()?;
     crew.warnings().iter().chain(&project::unmet_needs(&crew)).for_each(screen::problem);
     let builder = service::builder(&crew, arguments.listening.http);
-    serve(&crew, builder.kickoff(move |kickoff| with_options(kickoff, options.clone())), &arguments).await
+    serve(&crew, builder.edit_kickoff(move |kickoff| with_options(kickoff, options.clone())), &arguments).await
 }
 
 fn log(event: &Event) {

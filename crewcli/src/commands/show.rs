@@ -27,7 +27,7 @@ pub async fn show(arguments: Show) -> Outcome {
     if arguments.html {
         screen::print(&runs::trace(&all, &run).await?)?;
     } else if arguments.json {
-        screen::print_json(&run.output)?;
+        screen::print_json(&crewcore::values::output::published(&run.output))?;
     } else {
         let members: String = members.iter().map(|member| line(member) + "\n").collect();
         screen::print(&(described(&run, &screen::dir_flag(&arguments.dir)) + &members))?;

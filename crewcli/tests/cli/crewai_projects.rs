@@ -137,8 +137,8 @@ fn in_rust_such_a_run_goes_on_with_a_crew_from_the_yaml() {
         crew.resume(Resume::new(&run_id).approve()).wait()
     };
 
-    assert_has(go_on(Crew::from_dir(project.path())).unwrap_err(), &["Crew::from_yaml"]);
-    assert_eq!(go_on(Crew::from_yaml(project.path())).unwrap().raw, "Goole");
+    assert_has(go_on(Crew::from_dir(project.path())).unwrap_err(), &["Crew::from_dir_without_python"]);
+    assert_eq!(go_on(Crew::from_dir_without_python(project.path())).unwrap().raw, "Goole");
 }
 
 #[test]

@@ -74,7 +74,8 @@ fn the_schema_accepts_every_yaml_block() {
 
 #[test]
 fn every_yaml_block_is_a_valid_crew_or_flow_and_runs_if_it_needs_nothing_from_outside() {
-    let outside = ["://", "npx", "local/", "bedrock/", "api_key", "_KEY", "cite_sources", "input_files", "knowledge_"];
+    let outside =
+        ["://", "npx", "local/", "bedrock/", "api_key", "_KEY", "fetch", "cite_sources", "input_files", "knowledge_"];
     let answer = json!({ "urgency": "low", "urgent": true, "reason": "None.", "queries": ["a"], "route": "hours" });
     let model = MockModel::answering(move |_| Reply::say(&answer.to_string()));
     let blocks = blocks("yaml");

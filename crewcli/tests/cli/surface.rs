@@ -90,6 +90,53 @@ fn json_fields_of_a_flow() {
     insta::assert_snapshot!(String::from_iter(all));
 }
 
+#[test]
+fn routes_and_their_json_fields() {
+    let (project, model) = (crewtest::desk::project(), crewtest::desk::model());
+    let server = crewtest::Served::start(crew(&project, &["serve", "--http", "0"]).envs(model.variables()));
+    let paused = server.settled(&server.start_run("refund 7"));
+    let session = server.new_session();
+    let document = server.get("/openapi.json").1;
+
+    let replies = [
+        ("job", server.answer(&paused, json!({ "decision": "approve" })).1),
+        ("job", paused),
+        ("job", server.say(&session, "Hello").1),
+        ("session", server.get(&format!("/v1/sessions/{session}")).1),
+        ("list", server.get("/v1/runs?limit=1").1),
+        ("info", server.get("/v1/info").1),
+        ("error", server.get("/v1/runs/none").1),
+    ];
+
+    let mut all: BTreeSet<_> = replies.iter().flat_map(|(name, reply)| fields(name, reply)).collect();
+    for (path, operations) in document["paths"].as_object().unwrap() {
+        all.extend(operations.as_object().unwrap().keys().map(|method| format!("route {path} {method}\n")));
+    }
+    insta::assert_snapshot!(String::from_iter(all));
+}
+
+#[test]
+fn json_fields_of_knowledge_and_memory() {
+    let project = Project::empty();
+    crate::solo(
+        project.write("rules.md", "# Dogs\n\nDogs stay outside."),
+        json!({ "knowledge_sources": ["rules.md"], "memory": true }),
+    );
+    let commands: [&[&str]; 5] = [
+        &["knowledge", "index"],
+        &["knowledge", "search", "dogs"],
+        &["memory", "add", "Rex is a dog."],
+        &["memory", "search", "dog"],
+        &["memory", "forget", "--all"],
+    ];
+
+    let fields_of = |command: &[&str]| {
+        fields(&command[..2].join(" "), &Ran::of(crew(&project, command).arg("--json")).exits(0).json())
+    };
+
+    insta::assert_snapshot!(String::from_iter(commands.into_iter().flat_map(fields_of)));
+}
+
 fn fields_of_events(lines: &str) -> BTreeSet<String> {
     let events = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     events.flat_map(|event| fields(&format!("event {}", event["type"].as_str().unwrap()), &event)).collect()

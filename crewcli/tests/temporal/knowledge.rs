@@ -156,6 +156,22 @@ fn a_person_adds_searches_and_forgets_in_postgres() {
 }
 
 #[test]
+fn a_committed_dump_of_memory_is_still_read_and_added_to() {
+    let (postgres, project) = (Postgres::start(), Project::empty());
+    postgres.declare(&project, json!({}));
+    postgres.folder.write("dump.sql", include_str!("../cli/fixtures/knowledge/memory-v1.sql"));
+    let url = format!("postgres://crew:{PASSWORD}@127.0.0.1:{}/postgres", postgres.port);
+    Ran::of(postgres.program("psql").args(["--file=dump.sql", "--set=ON_ERROR_STOP=1", &url])).exits(0);
+
+    memory(&project, &["add", "Ann moved to Hull.", "--scope", "user/ann"]).exits(0);
+
+    let found = memory(&project, &["search", "dog", "--scope", "user/ann"]).exits(0).json()["results"][0].take();
+    assert_eq!(found["text"], "Ann's dog is called Rex. 犬");
+    assert_has(&found["time"], &["2026-05-08"]);
+    assert_eq!(texts(memory(&project, &["list"])).len(), 3);
+}
+
+#[test]
 fn a_run_that_began_without_knowledge_goes_on_with_a_worker_that_has_it() {
     let stage =
         Stage::new(&[], MockModel::answering(|request| Reply::say(&format!("{} tools", request.tools().len()))));

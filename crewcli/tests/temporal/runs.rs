@@ -187,7 +187,9 @@ fn a_worker_goes_on_with_a_run_that_was_begun_from_a_crewai_projects_yaml_alone(
     let _worker = stage.worker();
     let begin = async {
         let temporal = crewkit::Temporal::builder().address(&stage.server.address).connect().await?;
-        temporal.start(crewkit::Crew::from_yaml(stage.project.path()).build()?.kickoff([("port", "Hull")])).await
+        temporal
+            .start(crewkit::Crew::from_dir_without_python(stage.project.path()).build()?.kickoff([("port", "Hull")]))
+            .await
     };
     let run_id = tokio::runtime::Runtime::new().unwrap().block_on(begin).unwrap();
     stage.crew(&["resume", &run_id]).exits(3);

@@ -45,6 +45,7 @@ impl FromNode for ReviewSpec {
     }
 }
 
+#[doc(hidden)]
 impl FromNode for OnReject {
     fn from_node(key: &str, node: &Node, problems: &mut Vec<Problem>) -> Option<Self> {
         scalar(key, node, problems, "`fail` or `accept`", |text| match text.to_lowercase().as_str() {

@@ -74,6 +74,7 @@ fn read_named<T: FromNode + Default>(
     }
 }
 
+#[doc(hidden)]
 impl FromNode for Process {
     fn from_node(key: &str, node: &Node, problems: &mut Vec<Problem>) -> Option<Self> {
         scalar(key, node, problems, "`sequential` or `hierarchical`", |text| match text.to_lowercase().as_str() {

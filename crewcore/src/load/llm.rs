@@ -46,6 +46,7 @@ impl FromNode for LlmSpec {
     }
 }
 
+#[doc(hidden)]
 impl FromNode for Api {
     fn from_node(key: &str, node: &Node, problems: &mut Vec<Problem>) -> Option<Self> {
         scalar(key, node, problems, "`responses` or `completions`", |text| {

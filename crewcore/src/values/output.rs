@@ -188,3 +188,10 @@ pub struct ToolCallRecord {
     /// False if the call failed, was refused, or had not returned when the run ended.
     pub ok: bool,
 }
+
+/// `output` without the fields that only crewkit itself reads, so that printing it does not promise them.
+pub fn published(output: &CrewOutput) -> CrewOutput {
+    let mut output = CrewOutput { chat_summary: None, ..output.clone() };
+    output.decisions.iter_mut().for_each(|decision| decision.digest = None);
+    output
+}

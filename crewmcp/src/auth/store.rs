@@ -75,6 +75,17 @@ struct Versioned<T> {
     content: T,
 }
 
+/// Where this system keeps a user's own data.
+fn data_folder() -> Option<PathBuf> {
+    let named = |variable| std::env::var_os(variable).map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let at_home = |path| Some(std::env::home_dir()?.join(path));
+    match std::env::consts::OS {
+        "windows" => named("LOCALAPPDATA").or_else(|| at_home("AppData/Local")),
+        "macos" => at_home("Library/Application Support"),
+        _ => named("XDG_DATA_HOME").or_else(|| at_home(".local/share")),
+    }
+}
+
 pub(super) struct Store {
     path: PathBuf,
 }
@@ -82,7 +93,7 @@ pub(super) struct Store {
 impl Store {
     pub fn of(server: &Url) -> Result<Self, String> {
         let given = std::env::var_os("CREW_TOKEN_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        let folder = given.or_else(|| Some(dirs::data_local_dir()?.join("crewkit").join("tokens")));
+        let folder = given.or_else(|| Some(data_folder()?.join("crewkit").join("tokens")));
         let folder = folder.ok_or("there is no home folder to keep tokens in; set CREW_TOKEN_DIR")?;
         let host = server.host_str().unwrap_or_default().replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
         let digest = format!("{:x}", Sha256::digest(server.as_str().trim_end_matches('/')));

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use axum::extract::Request;
 use axum::http::StatusCode;
-use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use axum::http::header::WWW_AUTHENTICATE;
 use axum::middleware::{Next, from_fn};
 use axum::response::{IntoResponse, Response};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 
 use super::ToolServer;
@@ -56,10 +55,7 @@ fn config(has_sessions: bool) -> StreamableHttpServerConfig {
 }
 
 async fn admit(token: Option<String>, request: Request, next: Next) -> Response {
-    let offered = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let offered =
-        offered.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, token)| token.trim());
-    if token.is_none_or(|token| token.as_bytes().ct_eq(offered.as_bytes()).into()) {
+    if token.is_none_or(|token| crewhttp::has_bearer(request.headers(), &token)) {
         return next.run(request).await;
     }
     (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], "This server needs its bearer token.").into_response()

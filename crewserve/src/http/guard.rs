@@ -9,7 +9,6 @@ use axum::http::{Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use crewcore::plan::expand::is_on_this_machine;
-use subtle::ConstantTimeEq;
 use url::Url;
 
 use super::Server;
@@ -78,10 +77,7 @@ pub(super) async fn check_host_and_origin(State(guard): State<Arc<Guard>>, reque
 }
 
 pub(super) async fn check_token(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    let offered = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let offered =
-        offered.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, token)| token.trim());
-    if guard.token.as_ref().is_none_or(|token| token.as_bytes().ct_eq(offered.as_bytes()).into()) {
+    if guard.token.as_ref().is_none_or(|token| crewhttp::has_bearer(request.headers(), token)) {
         return next.run(request).await;
     }
     ([(WWW_AUTHENTICATE, "Bearer")], Reason::Unauthorized.because("this server needs its bearer token")).into_response()

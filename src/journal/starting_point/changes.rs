@@ -63,7 +63,9 @@ impl StartingPoint {
         let mut problems: Vec<_> = mismatches.into_iter().map(|mismatch| mismatch.problem).collect();
         if !problems.is_empty() && self.past.start.reading == Reading::Yaml && crew.spec.reading != Reading::Yaml {
             let fault = "the run was begun without reading CrewAI's Python or the names of its tools";
-            problems.push(Place::default().error(fault, "if it uses those, make the crew with `Crew::from_yaml`"));
+            problems.push(
+                Place::default().error(fault, "if it uses those, make the crew with `Crew::from_dir_without_python`"),
+            );
         }
         fail_on_errors(problems)?;
         Ok(now)
