@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import embedded
 import flows
 import jobs
 from chart import draw
@@ -141,10 +142,24 @@ def flow_costs(contenders: list[str]) -> None:
         print_table(["Microseconds for a method or an item", *entered], rows)
 
 
+def embedded_speeds(name: str, servers: list[str]) -> None:
+    models: dict[str, dict[str, object]] = {CREWKIT: {"model": f"local/{name}"}}
+    models |= {url: {"model": "openai/same", "base_url": url} for url in servers}
+    rounds = [{one: embedded.measure(llm) for one, llm in models.items()} for _ in range(SLOW_ROUNDS)]
+    rows = []
+    for one in models:
+        speeds = [speeds[one] for speeds in rounds]
+        memory = spread([speed.gigabytes for speed in speeds]) if one == CREWKIT else ""
+        rows.append([one, spread([speed.reads for speed in speeds]), spread([speed.writes for speed in speeds]), memory])
+    print_table([name, "Reads, tokens a second", "Writes, tokens a second", "Peak memory, GB"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parts = [*CONTESTS, "scaling", "flows", "service"]
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--only", nargs="+", choices=[*parts, "embedded"], default=parts)
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-1.7B-Instruct", help="for `--only embedded`")
+    parser.add_argument("--beside", nargs="+", default=[], metavar="URL", help="servers that have the same model")
     parser.add_argument("--rust", action="store_true", help="leave out the peers in Python")
     parser.add_argument("--chart", type=Path, default=TOOLS / "benchmark.svg", help="where to write the chart")
     arguments = parser.parse_args()
@@ -173,6 +188,8 @@ def main() -> None:
                 flow_costs([CREWKIT, JOURNALLED, *([] if arguments.rust else [flows.CREWAI])])
             if "service" in arguments.only:
                 print_table(["", "Takes"], jobs.measure(model))
+            if "embedded" in arguments.only:
+                embedded_speeds(arguments.model, arguments.beside)
         finally:
             server.kill()
     arguments.chart.write_text(draw(panels, rounded))
