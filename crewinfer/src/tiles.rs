@@ -11,13 +11,11 @@ use pulp::cast;
 use pulp::x86::V3;
 use rayon::prelude::*;
 
-use crate::vectors::widen;
+use crate::quantize::{BLOCK, StoredBlock};
+use crate::vectors::{largest, rounded, widen};
 
 const ROWS: usize = 16;
-const BLOCK: usize = 32;
 const PAIRS: usize = BLOCK / 2;
-/// A block in the file: its scale, and then its weights.
-type StoredBlock = [u8; 2 + BLOCK];
 /// The tokens that share one pass over a tile. Their sums take half of the registers.
 const TOKENS: usize = 4;
 /// How many blocks ahead the weights are asked for, since the processor's own guess stops at each page.
@@ -114,12 +112,9 @@ impl WeightBlock {
 
 impl InputBlock {
     fn of(values: &[f32; BLOCK]) -> Self {
-        // Adding this leaves a number, rounded, in the low bits. Unlike `round`, it is vectorised.
-        const ROUNDER: f32 = 12_582_912.0;
-        let largest = f32::from_bits(values.iter().fold(0, |largest, value| value.abs().to_bits().max(largest)));
-        let scale = (largest / f32::from(i16::MAX)).max(f32::MIN_POSITIVE);
+        let scale = (largest(values) / f32::from(i16::MAX)).max(f32::MIN_POSITIVE);
         let inverse = scale.recip();
-        Self { pairs: cast(values.map(|value| (value * inverse + ROUNDER).to_bits() as i16)), scale }
+        Self { pairs: cast(values.map(|value| rounded(value * inverse))), scale }
     }
 }
 

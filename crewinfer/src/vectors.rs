@@ -22,6 +22,20 @@ pub(crate) fn widen(number: f16) -> f32 {
     f32::from_bits(shifted.cast_unsigned() & SIGN_EXPONENT_AND_FRACTION) * REBIAS
 }
 
+/// The nearest whole number, if that fits 16 bits. Unlike `round`, a loop of it is vectorised.
+#[inline(always)]
+pub(crate) fn rounded(value: f32) -> i16 {
+    // Adding this pushes the fraction out, and leaves the whole part in the low bits.
+    const ROUNDER: f32 = 12_582_912.0;
+    (value + ROUNDER).to_bits() as i16
+}
+
+/// The largest magnitude. Comparing bits gives the same order, and is vectorised.
+#[inline(always)]
+pub(crate) fn largest(values: &[f32]) -> f32 {
+    f32::from_bits(values.iter().fold(0, |largest, value| value.abs().to_bits().max(largest)))
+}
+
 pub(crate) fn add(sums: &mut [f32], terms: &[f32]) {
     sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
 }

@@ -21,7 +21,7 @@ pub(super) const INDEX: &str = "model.safetensors.index.json";
 /// Part of a conversion's file name. Raise it when what is written changes.
 const FORMAT_VERSION: u32 = 1;
 const MAX_HEADER_BYTES: u64 = 100 * 1024 * 1024;
-/// Each is held in full precision while it is converted, so this bounds memory.
+/// Each is held whole while it is converted, so this bounds memory.
 const TENSORS_AT_ONCE: usize = 16;
 #[rustfmt::skip]
 const NAMES: &[(&str, &str)] = &[
@@ -173,8 +173,11 @@ fn quantize_all(
         let (start, stored) = header(&mut File::open(shard)?).map_err(damaged)?;
         let convert = |(name, stored): &(String, Stored)| -> Result<(String, QTensor)> {
             let name = NAMES.iter().fold(name.clone(), |name, (theirs, ours)| name.replace(theirs, ours));
-            let tensor = read_tensor(&mut File::open(shard)?, start, stored).map_err(damaged)?;
-            Ok((name.clone(), quantize(&name, &tensor, config)?))
+            let (mut bytes, dtype) = read_tensor(&mut File::open(shard)?, start, stored).map_err(damaged)?;
+            if name.ends_with("attn_q.weight") || name.ends_with("attn_k.weight") {
+                bytes = interleaved(&bytes, stored.shape[0], config.head_size() as usize).map_err(damaged)?;
+            }
+            Ok((name, crewinfer::quantize(&bytes, dtype, &stored.shape)?))
         };
         let stored = Vec::from_iter(stored.into_iter().filter(|(name, _)| !name.ends_with("inv_freq")));
         for group in stored.chunks(TENSORS_AT_ONCE) {
@@ -201,7 +204,7 @@ fn read_tensor(
     file: &mut File,
     start: u64,
     Stored { dtype, shape, data_offsets: (from, to) }: &Stored,
-) -> Result<Tensor> {
+) -> Result<(Vec<u8>, DType)> {
     let dtype = match dtype.as_str() {
         "BF16" => DType::BF16,
         "F16" => DType::F16,
@@ -211,21 +214,23 @@ fn read_tensor(
     if from > to || start.saturating_add(*to) > file.metadata()?.len() {
         return Err("a tensor lies past its end".into());
     }
-    let mut bytes = vec![0; usize::try_from(to - from)?];
+    let size = shape.iter().try_fold(dtype.size_in_bytes(), |size, length| size.checked_mul(*length));
+    let size = size.filter(|size| *size as u64 == to - from && *size > 0 && !shape.is_empty());
+    let mut bytes = vec![0; size.ok_or("a tensor's size does not fit its shape")?];
     file.seek(SeekFrom::Start(start + from))?;
     file.read_exact(&mut bytes)?;
-    Ok(Tensor::from_raw_buffer(&bytes, dtype, shape, &Device::Cpu)?)
+    Ok((bytes, dtype))
 }
 
-fn quantize(name: &str, tensor: &Tensor, config: &Config) -> Result<QTensor> {
-    let &[rows, columns] = tensor.dims() else { return Ok(QTensor::quantize(tensor, GgmlDType::F32)?) };
-    let mut tensor = tensor.clone();
-    if name.ends_with("attn_q.weight") || name.ends_with("attn_k.weight") {
-        // The hub keeps the two halves of each head apart, and GGUF interleaves them.
-        let half = config.head_size() as usize / 2;
-        tensor = tensor.reshape(((), 2, half, columns))?.transpose(1, 2)?.reshape((rows, columns))?;
+/// The hub keeps the two halves of each head's rows apart, and GGUF interleaves them.
+fn interleaved(bytes: &[u8], rows: usize, head_size: usize) -> Result<Vec<u8>> {
+    if !head_size.is_multiple_of(2) || !rows.is_multiple_of(head_size) {
+        return Err(format!("{rows} rows are no whole heads of {head_size}").into());
     }
-    Ok(QTensor::quantize(&tensor, if columns % 32 == 0 { GgmlDType::Q8_0 } else { GgmlDType::F32 })?)
+    let rows = Vec::from_iter(bytes.chunks(bytes.len() / rows));
+    let halves = rows.chunks(head_size).map(|head| head.split_at(head_size / 2));
+    let pairs = halves.flat_map(|(first, second)| first.iter().zip(second));
+    Ok(Vec::from_iter(pairs.flat_map(|(first, second)| [*first, *second])).concat())
 }
 
 fn write(path: &Path, config: &Config, tensors: &[(String, QTensor)]) -> Result<()> {
