@@ -22,7 +22,10 @@ pub fn quantize(bytes: &[u8], dtype: DType, shape: &[usize]) -> Result<QTensor> 
         DType::F16 if has_whole_blocks => blocks(bytes, |bits| widen(f16::from_le_bytes(bits))),
         DType::F32 if has_whole_blocks => blocks(bytes, f32::from_le_bytes),
         _ => {
-            return Ok(QTensor::quantize(&Tensor::from_raw_buffer(bytes, dtype, shape, &Device::Cpu)?, GgmlDType::F32)?);
+            return Ok(QTensor::quantize(
+                &Tensor::from_raw_buffer(bytes, dtype, shape, &Device::Cpu)?,
+                GgmlDType::F32,
+            )?);
         }
     };
     Ok(qtensor_from_ggml(GgmlDType::Q8_0, blocks.as_flattened(), shape.to_vec(), &Device::Cpu)?)
