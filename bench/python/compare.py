@@ -150,7 +150,8 @@ def embedded_speeds(name: str, servers: list[str]) -> None:
     for one in models:
         speeds = [speeds[one] for speeds in rounds]
         memory = spread([speed.gigabytes for speed in speeds]) if one == CREWKIT else ""
-        rows.append([one, spread([speed.reads for speed in speeds]), spread([speed.writes for speed in speeds]), memory])
+        reads, writes = [speed.reads for speed in speeds], [speed.writes for speed in speeds]
+        rows.append([one, spread(reads), spread(writes), memory])
     print_table([name, "Reads, tokens a second", "Writes, tokens a second", "Peak memory, GB"], rows)
 
 

@@ -159,7 +159,7 @@ fn a_person_adds_searches_and_forgets_in_postgres() {
 fn a_committed_dump_of_memory_is_still_read_and_added_to() {
     let (postgres, project) = (Postgres::start(), Project::empty());
     postgres.declare(&project, json!({}));
-    postgres.folder.write("dump.sql", include_str!("../cli/fixtures/knowledge/memory-v1.sql"));
+    postgres.folder.write("dump.sql", std::fs::read("tests/cli/fixtures/knowledge/memory-v1.sql").unwrap());
     let url = format!("postgres://crew:{PASSWORD}@127.0.0.1:{}/postgres", postgres.port);
     Ran::of(postgres.program("psql").args(["--file=dump.sql", "--set=ON_ERROR_STOP=1", &url])).exits(0);
 
