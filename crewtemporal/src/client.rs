@@ -213,8 +213,8 @@ impl Client {
     }
 
     /// In the form that [`crate::replay`] takes, which is the SDK's own and not the command line's.
-    pub async fn history(&self, run_id: &str) -> Result<Vec<u8>, Error> {
-        self.handle(run_id, None).fetch_history(Default::default()).to_json().await.map_err(Error::sdk)
+    pub async fn history(&self, run_id: &str, execution: Option<String>) -> Result<Vec<u8>, Error> {
+        self.handle(run_id, execution).fetch_history(Default::default()).to_json().await.map_err(Error::sdk)
     }
 
     pub(crate) async fn progress(

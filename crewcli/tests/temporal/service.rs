@@ -65,22 +65,23 @@ fn a_session_goes_on_at_any_server_and_a_job_can_be_cancelled_there() {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_history_of_a_long_session_replays_and_so_does_a_committed_one() {
     let stage = stage();
-    let today = tokio::task::block_in_place(|| {
+    let first = tokio::task::block_in_place(|| {
         let (server, _worker) = (serve(&stage), stage.worker());
         let session = server.new_session();
-        (0..11).for_each(|turn| assert_eq!(server.say(&session, &format!("Turn {turn}")).0, 200));
+        (0..11).for_each(|turn| assert_eq!(server.say(&session, &format!("Turn {turn}")).1["status"], "completed"));
         let query = "WorkflowType='crewkit-session' AND ExecutionStatus='ContinuedAsNew'";
         let list = || stage.server.cli(&["workflow", "list", "--query", query, "--output", "json"]).json();
         eventually("the session has continued as new", || list()[0].is_object());
-        let first = list()[0]["execution"].take();
-        let [id, run] = ["workflowId", "runId"].map(|key| first[key].as_str().unwrap());
-        stage.server.cli(&["workflow", "show", "--workflow-id", id, "--run-id", run, "--output", "json"]).json()
+        list()[0]["execution"].take()
     });
-    std::fs::write(concat!(env!("CARGO_TARGET_TMPDIR"), "/session-history.json"), today.to_string()).unwrap();
-    let committed = std::fs::read_to_string("tests/cli/fixtures/service/session-history-v1.json").unwrap();
+    let [id, execution] = ["workflowId", "runId"].map(|key| first[key].as_str().unwrap());
+    let temporal = crewkit::Temporal::builder().address(&stage.server.address).connect().await.unwrap();
+    let today = crewkit::internal::temporal::history_of(&temporal, id, execution).await.unwrap();
+    std::fs::write(concat!(env!("CARGO_TARGET_TMPDIR"), "/session-history.json"), &today).unwrap();
+    let committed = std::fs::read("tests/cli/fixtures/service/session-history-v1.json").unwrap();
     let crew = crewkit::Crew::from_dir(stage.project.path()).build().unwrap();
 
-    for history in [today.to_string(), committed] {
-        crewkit::internal::temporal::replay(&crew, history.as_bytes()).await.unwrap();
+    for history in [today, committed] {
+        crewkit::internal::temporal::replay(&crew, &history).await.unwrap();
     }
 }
