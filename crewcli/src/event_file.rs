@@ -5,8 +5,9 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use crewcore::base::json::{parse_stored, with_plain_integers};
+use crewcore::base::json::parse_stored;
 use crewcore::lock;
+use crewcore::values::event::published_line;
 use crewcore::values::repeated_events::RepeatedEvents;
 use crewkit::Event;
 use serde_json::Value;
@@ -56,7 +57,7 @@ impl EventFile {
         if lock(&self.written).take(event) {
             return;
         }
-        let line = with_plain_integers(serde_json::to_string(event).unwrap_or_default()) + "\n";
+        let line = published_line(event) + "\n";
         let mut file = lock(&self.file);
         if let Some(Err(error)) = file.as_ref().map(|file| screen::write_all(file, line.as_bytes())) {
             screen::warn(format!("no more events are written to {}: {error}", self.path.display()));

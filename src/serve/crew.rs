@@ -8,6 +8,7 @@ use crewcore::base::text::{excerpt, quoted, suggest};
 use crewcore::plan::{ListSource, ToolNames, input_names, list_source_of};
 use crewcore::spec::CrewSpec;
 use crewcore::values::context::{Depth, RunContext};
+use crewcore::values::output::published;
 use crewcore::values::report::split_item_name;
 use crewcore::values::tools::{ToolDefinition, ToolResult};
 use crewcore::values::toolset::Toolset;
@@ -60,7 +61,7 @@ pub(crate) fn result_of(output: &CrewOutput) -> ToolResult {
         // A client that shows only text must still be able to say which run waits.
         Some(error) => ToolResult::error(format!("{error}\nIts id is {}.", output.run_id)),
     };
-    result.with_json(crewcore::base::json::rounded(&json!(output)))
+    result.with_json(crewcore::base::json::rounded(&json!(published(output))))
 }
 
 impl CrewTool {

@@ -7,7 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::values::output::{CrewOutput, TaskOutput};
+use crate::base::json::with_plain_integers;
+use crate::values::output::{CrewOutput, TaskOutput, published};
 use crate::values::question::DecisionRecord;
 use crate::values::source::SourceRecord;
 use crate::values::usage::Usage;
@@ -384,6 +385,21 @@ impl Event {
             | Self::QuestionAnswered { run_id, .. } => run_id,
         }
     }
+}
+
+/// `event` as one line of JSON, without the fields that only crewkit itself reads.
+pub fn published_line(event: &Event) -> String {
+    let line = match event {
+        Event::RunFinished { run_id, output } => {
+            serde_json::to_string(&Event::RunFinished { run_id: run_id.clone(), output: published(output) })
+        }
+        Event::QuestionAnswered { run_id, decision } => {
+            let decision = DecisionRecord { digest: None, ..decision.clone() };
+            serde_json::to_string(&Event::QuestionAnswered { run_id: run_id.clone(), decision })
+        }
+        other => serde_json::to_string(other),
+    };
+    with_plain_integers(line.unwrap_or_default())
 }
 
 pub fn run_finished(output: CrewOutput) -> Event {

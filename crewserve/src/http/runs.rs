@@ -6,7 +6,7 @@ use axum::extract::{Path, Request, State};
 use axum::http::header::LOCATION;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use crewcore::base::json;
+use crewcore::values::event::published_line;
 use futures::StreamExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -127,7 +127,7 @@ pub(super) async fn events(
     let Some(feed) = server.jobs.watch(&id, after).await? else { return Ok(StatusCode::NO_CONTENT.into_response()) };
     Ok(event_stream(feed.map(|Notice { number, event }| {
         let id = number.map(|number| format!("id: {number}\n")).unwrap_or_default();
-        format!("{id}data: {}\n\n", json::with_plain_integers(serde_json::to_string(&event).unwrap_or_default()))
+        format!("{id}data: {}\n\n", published_line(&event))
     })))
 }
 

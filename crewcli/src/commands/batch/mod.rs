@@ -12,10 +12,12 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 
+use crewcore::values::output::published;
 use crewcore::values::reading::Reading;
 use crewkit::internal::batches::{KeptBatch, NewBatch, in_batch};
 use crewkit::internal::{project, runs};
 use crewkit::{Crew, CrewOutput, Error, Failure, Inputs, Kickoff, Labels, SqliteJournal, Status};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use resume::resume;
@@ -233,7 +235,12 @@ impl Batch<'_> {
 }
 
 fn print(output: &CrewOutput, inputs: Inputs) -> Result<(), Stop> {
-    let mut result = json!(output);
-    result["inputs"] = inputs.into();
-    screen::print(&crewcore::base::json::to_text(&result))
+    #[derive(Serialize)]
+    struct Line {
+        #[serde(flatten)]
+        output: CrewOutput,
+        inputs: Inputs,
+    }
+    let line = serde_json::to_string(&Line { output: published(output), inputs }).unwrap_or_default();
+    screen::print(&crewcore::base::json::with_plain_integers(line))
 }

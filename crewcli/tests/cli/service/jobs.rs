@@ -75,6 +75,7 @@ fn events_keep_their_numbers_over_a_pause_and_can_be_picked_up_anywhere() {
     assert!(all.iter().map(|(number, _)| *number).eq(1..=all.len() as u64));
     let count = |kind| types_of(&all).into_iter().filter(|it| *it == kind).count();
     assert_eq!(["task_started", "tool_finished", "text", "run_finished"].map(count), [1, 1, 0, 2]);
+    assert_lacks(json!(all), "digest");
     assert_eq!(served.with("Last-Event-ID", "3").events(&id, 1), all[3..]);
     assert_eq!(served.get(&format!("/v1/runs/{id}/events?after={}", all.len())).0, 204);
 }
