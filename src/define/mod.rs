@@ -105,6 +105,16 @@ impl Faults {
         Some(Seconds(time))
     }
 
+    /// The value of an `Authorization` header, in which no variable is read.
+    #[track_caller]
+    pub fn bearer(&mut self, token: &str) -> String {
+        if token.starts_with("${") {
+            let fix = "to read a variable, write .header(\"Authorization\", \"Bearer ${NAME}\")";
+            self.0.push(Place::caller().warning("`bearer` sends its token as it is written", fix));
+        }
+        format!("Bearer {}", crewcore::base::vars::literal(token))
+    }
+
     #[track_caller]
     fn refuse_zero(&mut self, setting: &str, is_zero: bool) {
         if is_zero {

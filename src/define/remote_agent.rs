@@ -34,8 +34,10 @@ impl RemoteAgent {
     }
 
     /// Sends `token` as it is, with no `${VAR}` read, so that one which comes from your own users is safe here.
-    pub fn bearer(self, token: impl AsRef<str>) -> Self {
-        self.header("Authorization", format!("Bearer {}", crewcore::base::vars::literal(token.as_ref())))
+    #[track_caller]
+    pub fn bearer(mut self, token: impl AsRef<str>) -> Self {
+        let value = self.faults.bearer(token.as_ref());
+        self.header("Authorization", value)
     }
 
     /// How long its answer may take. Default: 120 seconds.

@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crewcore::base::problem::{Located, Place};
+use crewcore::base::problem::Located;
 use crewcore::spec::{ApprovalRule, ExpectedTools, McpEntry, ServerSpec, Transport};
 
 use super::{Faults, OAuth, ToolFilter, strings};
@@ -228,11 +228,8 @@ macro_rules! remote_settings {
         /// Sends `token` as it is, with no `${VAR}` read, so that one which comes from your own users is safe here.
         #[track_caller]
         pub fn bearer(mut self, token: impl AsRef<str>) -> Self {
-            if token.as_ref().starts_with("${") {
-                let fix = "to read a variable, write .header(\"Authorization\", \"Bearer ${NAME}\")";
-                self.faults.0.push(Place::caller().warning("`bearer` sends its token as it is written", fix));
-            }
-            self.header("Authorization", format!("Bearer {}", crewcore::base::vars::literal(token.as_ref())))
+            let value = self.faults.bearer(token.as_ref());
+            self.header("Authorization", value)
         }
     };
 }

@@ -1,11 +1,12 @@
 //! Gathering a flow. It writes the same spec that a file does.
 
+use std::any::TypeId;
 use std::fmt::{self, Display};
 use std::marker::PhantomData;
 use std::path::Path;
 use std::time::Duration;
 
-use crewcore::base::problem::{Located, Place};
+use crewcore::base::problem::{Located, Place, Problem};
 use crewcore::load::declare;
 use crewcore::values::reading::Reading;
 use crewcore::values::tools::typed::schema_of;
@@ -167,6 +168,23 @@ impl<S: FlowState> FlowBuilder<S> {
         self.draft.crews.insert(name, crew);
         self
     }
+
+    /// A value such as a client or a pool, for tools, hooks and [`Step::context`]. It is no part of the flow's state.
+    ///
+    /// See [`CrewBuilder::state`].
+    #[track_caller]
+    pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.settings.faults.0.extend(mistaken_state::<S, T>());
+        Self { settings: self.settings.state(value), ..self }
+    }
+}
+
+/// The fault of giving `state` a value of `S`, the type of the flow's own state.
+#[track_caller]
+pub(super) fn mistaken_state<S: 'static, T: 'static>() -> Option<Problem> {
+    let fault = "`state` is for a value such as a client, and does not set the flow's own state";
+    let fault = Place::caller().error(fault, "pass the flow's state to `kickoff`, as its inputs");
+    (TypeId::of::<T>() == TypeId::of::<S>()).then_some(fault)
 }
 
 /// Settings that a flow has just as a crew does.
@@ -200,8 +218,6 @@ as_for_a_crew! {
     fn max_concurrency(methods: u32);
     /// Hooks for the flow's own kickoff, and for the tasks, model requests and tool calls of all its crews.
     fn hooks(hooks: impl Hooks + 'static);
-    /// A value such as a client or a pool, for tools, hooks and [`Step::context`]. It is no part of the flow's state.
-    fn state<T: [Send + Sync + 'static]>(value: T);
     /// The runtime to run on.
     fn runtime(runtime: &Runtime);
     /// The folder where relative paths start.

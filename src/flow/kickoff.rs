@@ -1,6 +1,5 @@
 //! One run of a flow, with its state as the flow's own type.
 
-use std::any::TypeId;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -12,6 +11,7 @@ use crewcore::base::problem::Place;
 use futures::FutureExt;
 use serde::Serialize;
 
+use super::builder::mistaken_state;
 use super::{Flow, FlowState, step};
 use crate::{CrewOutput, Error, Event, Events, Inputs, Kickoff, Llm, Person, Result, Resume};
 
@@ -58,9 +58,7 @@ impl<S: FlowState> FlowKickoff<S> {
     /// See [`Kickoff::state`]. It is no part of the flow's own state, which the inputs set.
     #[track_caller]
     pub fn state<T: Send + Sync + 'static>(self, value: T) -> Self {
-        let fault = "`state` is for a value such as a client, and does not set the flow's own state";
-        let fault = Place::caller().error(fault, "pass the flow's state to `kickoff`, as its inputs");
-        let fault = (TypeId::of::<T>() == TypeId::of::<S>()).then_some(fault);
+        let fault = mistaken_state::<S, T>();
         Self { kickoff: self.kickoff.state(value).with(|settings| settings.faults.0.extend(fault)), ..self }
     }
 

@@ -230,4 +230,5 @@ async fn the_state_of_a_flow_is_not_taken_for_a_value_to_share() {
     let flow = Flow::<Inputs>::builder("trial").method(method).build().unwrap();
 
     assert_has(flow.kickoff(()).state(Inputs::new()).await.unwrap_err(), &["as its inputs"]);
+    assert_has(Flow::<Inputs>::builder("f").state(Inputs::new()).build().unwrap_err(), &["as its inputs"]);
 }
