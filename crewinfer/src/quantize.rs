@@ -3,7 +3,7 @@
 use candle_core::quantized::ggml_file::qtensor_from_ggml;
 use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::{DType, Device, Tensor};
-use half::f16;
+use half::{bf16, f16};
 
 use crate::Result;
 use crate::vectors::{largest, rounded, widen};
@@ -16,9 +16,7 @@ pub(crate) type StoredBlock = [u8; 2 + BLOCK];
 pub fn quantize(bytes: &[u8], dtype: DType, shape: &[usize]) -> Result<QTensor> {
     let has_whole_blocks = matches!(shape, [_, columns] if columns.is_multiple_of(BLOCK));
     let blocks = match dtype {
-        DType::BF16 if has_whole_blocks => {
-            blocks(bytes, |bits| f32::from_bits(u32::from(u16::from_le_bytes(bits)) << 16))
-        }
+        DType::BF16 if has_whole_blocks => blocks(bytes, |bits| bf16::from_le_bytes(bits).to_f32()),
         DType::F16 if has_whole_blocks => blocks(bytes, |bits| widen(f16::from_le_bytes(bits))),
         DType::F32 if has_whole_blocks => blocks(bytes, f32::from_le_bytes),
         _ => {
@@ -46,8 +44,6 @@ fn blocks<const SIZE: usize>(bytes: &[u8], read: impl Fn([u8; SIZE]) -> f32) -> 
 
 #[cfg(test)]
 mod tests {
-    use half::bf16;
-
     use super::*;
     use crate::matrix::numbers;
 

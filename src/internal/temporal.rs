@@ -32,13 +32,9 @@ pub async fn summary(temporal: &Temporal, run_id: &str) -> Result<RunSummary> {
     temporal.find(run_id).await.map(crate::temporal::summary)
 }
 
-pub async fn history(temporal: &Temporal, run_id: &str) -> Result<Vec<u8>, crewtemporal::Error> {
-    temporal.0.history(run_id, None).await
-}
-
-/// As [`history`], of an execution that may since have continued as new.
-pub async fn history_of(temporal: &Temporal, id: &str, execution: &str) -> Result<Vec<u8>, crewtemporal::Error> {
-    temporal.0.history(id, Some(execution.to_owned())).await
+/// That of the latest execution, or of one that has since continued as new.
+pub async fn history(temporal: &Temporal, id: &str, execution: Option<&str>) -> Result<Vec<u8>, crewtemporal::Error> {
+    temporal.0.history(id, execution.map(str::to_owned)).await
 }
 
 pub async fn replay(crew: &Crew, history: &[u8]) -> Result<(), crewtemporal::Error> {

@@ -34,6 +34,7 @@ mod knowledge;
 mod loading;
 mod local_servers;
 mod lockfile;
+mod markdown;
 mod mcp_config;
 mod model_faults;
 mod oauth;

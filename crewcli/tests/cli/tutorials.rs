@@ -7,25 +7,10 @@ use crewtest::{Client, MockModel, Project, Ran, Reply, Running, Served, assert_h
 use serde_json::{Value, json};
 
 use crate::crew;
+use crate::markdown::{Block, blocks, blocks_in};
 
 const IN_YAML: &str = include_str!("../../../docs/start/tutorial.md");
 const IN_RUST: &str = include_str!("../../../docs/start/tutorial-in-rust.md");
-
-struct Block<'a> {
-    /// The prose that leads up to it.
-    before: &'a str,
-    language: &'a str,
-    text: &'a str,
-}
-
-fn blocks(page: &str) -> Vec<Block<'_>> {
-    let parts: Vec<_> = page.split("```").collect();
-    let pairs = parts.as_chunks().0.iter();
-    pairs
-        .map(|[before, block]| (before, block.split_once('\n').unwrap()))
-        .map(|(before, (language, text))| Block { before, language, text })
-        .collect()
-}
 
 fn model() -> MockModel {
     MockModel::answering(|request| {
@@ -71,9 +56,9 @@ fn the_tutorial_in_yaml_works_word_for_word() {
 
 #[test]
 fn the_tutorial_in_rust_builds_its_example_which_does_what_it_says() {
-    let parts = blocks(IN_RUST).into_iter().filter(|block| block.language == "rust,ignore").map(|block| block.text);
+    let parts = blocks_in("rust,ignore", IN_RUST);
     let (_summary, program) = include_str!("../../../examples/desk.rs").split_once("\n\n").unwrap();
-    assert_eq!(Vec::from_iter(parts).join("\n"), program);
+    assert_eq!(parts.join("\n"), program);
     let (project, model) = (Project::empty(), model());
     let command = |arguments: &[&str]| {
         let mut command = project.command(example("desk"));

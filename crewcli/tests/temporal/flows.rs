@@ -29,7 +29,7 @@ async fn branches_a_loop_and_a_person_give_what_they_do_in_process() {
         assert_eq!(output["methods"].as_array().unwrap().len(), 19);
 
         let temporal = Temporal::builder().address(&stage.server.address).connect().await.unwrap();
-        let history = crewkit::internal::temporal::history(&temporal, run_id).await.unwrap();
+        let history = crewkit::internal::temporal::history(&temporal, run_id, None).await.unwrap();
         std::fs::write(concat!(env!("CARGO_TARGET_TMPDIR"), "/flow-history.json"), &history).unwrap();
         crewkit::internal::temporal::replay(&flow_of(&stage.project), &history).await.unwrap();
     }

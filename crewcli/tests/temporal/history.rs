@@ -134,7 +134,7 @@ async fn a_history_that_is_made_today_replays_too() {
     stage.crew(&["resume", &run_id, "--approve"]).exits(0);
 
     let temporal = crewkit::Temporal::builder().address(&stage.server.address).connect().await.unwrap();
-    let history = crewkit::internal::temporal::history(&temporal, &run_id).await.unwrap();
+    let history = crewkit::internal::temporal::history(&temporal, &run_id, None).await.unwrap();
 
     std::fs::write(concat!(env!("CARGO_TARGET_TMPDIR"), "/history.json"), &history).unwrap();
     let crew = crewkit::Crew::from_dir(stage.project.path()).build().unwrap();

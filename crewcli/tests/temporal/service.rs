@@ -76,7 +76,7 @@ async fn the_history_of_a_long_session_replays_and_so_does_a_committed_one() {
     });
     let [id, execution] = ["workflowId", "runId"].map(|key| first[key].as_str().unwrap());
     let temporal = crewkit::Temporal::builder().address(&stage.server.address).connect().await.unwrap();
-    let today = crewkit::internal::temporal::history_of(&temporal, id, execution).await.unwrap();
+    let today = crewkit::internal::temporal::history(&temporal, id, Some(execution)).await.unwrap();
     std::fs::write(concat!(env!("CARGO_TARGET_TMPDIR"), "/session-history.json"), &today).unwrap();
     let committed = std::fs::read("tests/cli/fixtures/service/session-history-v1.json").unwrap();
     let crew = crewkit::Crew::from_dir(stage.project.path()).build().unwrap();
