@@ -17,6 +17,10 @@ use tokio::runtime::Builder;
 use arguments::{Arguments, Command, McpCommand};
 use exit::Exit;
 
+/// With thousands of runs in flight, glibc's allocator takes a quarter of the time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     raise_open_file_limit();

@@ -35,7 +35,7 @@ pub(crate) struct Known {
 }
 
 pub(crate) struct HostedModel {
-    pub settings: Settings,
+    pub settings: Arc<Settings>,
     clients: Clients,
     known: Arc<Known>,
     /// Those that hold for this agent in this kickoff alone.
@@ -87,7 +87,7 @@ impl Model for HostedModel {
 }
 
 impl HostedModel {
-    pub fn new(settings: Settings, clients: Clients, known: Arc<Known>) -> Self {
+    pub fn new(settings: Arc<Settings>, clients: Clients, known: Arc<Known>) -> Self {
         Self { settings, clients, known, own_adjustments: Mutex::default(), writer: Mutex::default() }
     }
 
@@ -164,7 +164,7 @@ impl HostedModel {
         client: &Client,
         secrets: &mut Secrets,
     ) -> Result<(), ModelError> {
-        let Settings { endpoint, credentials, .. } = &self.settings;
+        let Settings { endpoint, credentials, .. } = &*self.settings;
         let authorized = match self.known.chain.get_or_try_init(|| open_chain(endpoint, variables, client)).await {
             Ok(chain) => chain.authorize(request).await,
             Err(error) => Err(error),

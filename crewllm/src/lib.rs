@@ -54,12 +54,21 @@ const MAX_KNOWN_MODELS: usize = 1024;
 
 /// A hosted model, and what is known of it.
 pub struct Hosted {
-    pub model: Arc<dyn Model>,
     /// The provider's first prefix.
     pub provider: &'static str,
     pub name: String,
     pub context_window: Option<u32>,
     pub tariff: Option<Tariff>,
+    settings: Arc<Settings>,
+    clients: Clients,
+    known: Arc<Known>,
+}
+
+impl Hosted {
+    /// Each agent needs its own, since it keeps the conversation as it was written.
+    pub fn model(&self) -> Arc<dyn Model> {
+        Arc::new(HostedModel::new(self.settings.clone(), self.clients.clone(), self.known.clone()))
+    }
 }
 
 /// What decides which requests a model refuses, and whose credentials are used for it.
@@ -73,13 +82,14 @@ impl HostedModels {
     /// The model that `spec` names. Nothing is contacted yet; what is missing goes to the expander's problems.
     pub fn get(&self, spec: &Located<LlmSpec>, expander: &mut Expander<'_>, clients: &Clients) -> Option<Hosted> {
         let settings = Settings::new(spec, expander)?;
-        let known = self.known(&settings);
         Some(Hosted {
             provider: Provider::at(&settings.endpoint.base).unwrap_or(settings.endpoint.provider).name(),
             name: settings.model.clone(),
             context_window: settings.context_window,
             tariff: settings.published.tariff,
-            model: Arc::new(HostedModel::new(settings, clients.clone(), known)),
+            known: self.known(&settings),
+            settings: Arc::new(settings),
+            clients: clients.clone(),
         })
     }
 
@@ -100,7 +110,7 @@ impl HostedModels {
             return None;
         };
         let known = self.known(&settings);
-        let model = HostedModel::new(settings, clients.clone(), known);
+        let model = HostedModel::new(Arc::new(settings), clients.clone(), known);
         Some(Arc::new(embeddings::HostedEmbedder { model, url, max_retries: spec.max_retries }))
     }
 

@@ -45,7 +45,10 @@ impl Provider {
         let host = url.host_str().filter(|host| host.contains('.'))?;
         // OpenAI has regional hosts too, such as `eu.api.openai.com`.
         let host = if host.ends_with(".api.openai.com") { "api.openai.com" } else { host };
-        PROVIDERS.iter().find(|provider| provider.default_url.split('/').nth(2) == Some(host))
+        let path_at_host = |provider: &Self| provider.default_url.strip_prefix("https://")?.strip_prefix(host);
+        PROVIDERS
+            .iter()
+            .find(|provider| path_at_host(provider).is_some_and(|path| path.is_empty() || path.starts_with('/')))
     }
 
     /// Only a cloud, and a provider's own hosted endpoint, are known to need a key.

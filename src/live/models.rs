@@ -57,6 +57,11 @@ impl ResolvedModel {
         }
     }
 
+    fn hosted(llm: &LlmSpec, hosted: &Hosted) -> Self {
+        let &Hosted { provider, ref name, context_window, tariff, .. } = hosted;
+        Self { context_window, tariff, ..Self::new(llm, hosted.model(), provider, name) }
+    }
+
     /// By the user's price, else as the provider says, else by the catalogue.
     pub fn cost_of(&self, usage: &Usage) -> Option<f64> {
         self.price.map(|price| price.of(usage)).or(usage.cost).or(self.tariff.map(|tariff| tariff.cost_of(usage)))
@@ -75,6 +80,7 @@ impl Models {
     ) -> Self {
         let agents: BTreeMap<_, _> = agents.filter_map(|name| crew.spec.agents.get_key_value(name)).collect();
         let mut models = BTreeMap::new();
+        let mut hosted = Vec::new();
         for (name, agent) in agents {
             let Some(llm) = overriding.cloned().or_else(|| llm_of(crew, agent)) else {
                 if crew.may_lack_a_model {
@@ -88,7 +94,7 @@ impl Models {
             let chain = llm.chain().into_iter().filter_map(|spec| {
                 let value =
                     LlmSpec { max_tokens: agent.max_tokens.or(spec.max_tokens), fallback: Vec::new(), ..spec.clone() };
-                let model = resolve(&Located { value, place: llm.place.clone() }, crew, expander)?;
+                let model = resolve(&Located { value, place: llm.place.clone() }, crew, &mut hosted, expander)?;
                 if crew.spec.limits.max_cost.is_some() && model.price.is_none() && model.tariff.is_none() {
                     let fault = format!("`max_cost` is set, and the model `{}` has no price", spec.model);
                     expander
@@ -123,7 +129,13 @@ pub(crate) fn llm_of(crew: &Definition, agent: &AgentSpec) -> Option<Located<Llm
     declared.cloned().or_else(|| crew.folder.model(crew.spec.is_from_crewai))
 }
 
-fn resolve(llm: &Located<LlmSpec>, crew: &Definition, expander: &mut Expander<'_>) -> Option<ResolvedModel> {
+/// `hosted` has those that were resolved so far, since the agents of a crew mostly share one.
+fn resolve(
+    llm: &Located<LlmSpec>,
+    crew: &Definition,
+    hosted: &mut Vec<(LlmSpec, Hosted)>,
+    expander: &mut Expander<'_>,
+) -> Option<ResolvedModel> {
     let timeout = llm.timeout.map(|limit| limit.0);
     if let Some(model) = llm.code.as_ref().and_then(|code| code.value.clone()) {
         let acted_on = LlmSpec {
@@ -149,9 +161,13 @@ fn resolve(llm: &Located<LlmSpec>, crew: &Definition, expander: &mut Expander<'_
             let model = shared.loaded_models.get(name, llm, &crew.folder.path, expander)?;
             return Some(ResolvedModel::new(llm, model, "local", name));
         }
-        let Hosted { model, provider, name, context_window, tariff } =
-            shared.hosted_models.get(llm, expander, &shared.clients)?;
-        return Some(ResolvedModel { context_window, tariff, ..ResolvedModel::new(llm, model, provider, &name) });
+        if let Some((_, known)) = hosted.iter().find(|(spec, _)| *spec == llm.value) {
+            return Some(ResolvedModel::hosted(llm, known));
+        }
+        let new = shared.hosted_models.get(llm, expander, &shared.clients)?;
+        let model = ResolvedModel::hosted(llm, &new);
+        hosted.push((llm.value.clone(), new));
+        return Some(model);
     };
     if llm.api.is_some() || llm.region.is_some() || llm.project.is_some() {
         let fault = "`api`, `region` and `project` are not passed to a provider of your own";

@@ -27,7 +27,7 @@ pub struct Eval {
     pub quiet: bool,
 }
 
-/// The journal keeps these, so that they hold when the evaluation is resumed: only add to them, with defaults.
+// The journal keeps these, so that they hold when the evaluation is resumed: only add to them, with defaults.
 #[derive(Args, Clone, Serialize, Deserialize)]
 pub struct EvalFlags {
     /// The cases, in YAML or in a spreadsheet [default: the project's evals.yaml]

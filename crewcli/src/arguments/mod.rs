@@ -30,7 +30,9 @@ pub struct Arguments {
     pub command: Command,
 }
 
+// Only the chosen verb's flags are built. So a doc comment on a struct of flags would replace the verb's own.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run a crew or a flow, and print its result
     Run(Run),
@@ -127,7 +129,7 @@ pub fn open(dir: &std::path::Path, options: &Inputs, furthest: Reading) -> CrewB
     }
 }
 
-/// A project that is about to run.
+// A project that is about to run.
 #[derive(Args)]
 pub struct Runnable {
     #[command(flatten)]

@@ -32,6 +32,20 @@ fn a_compatible_endpoint_works_as_its_documentation_is_typed() {
 }
 
 #[test]
+fn agents_on_one_model_each_send_their_own_key() {
+    let (project, model) = (Project::empty(), MockModel::answering(|_| Reply::say("Done")));
+    let agent = |key: &str| json!({ "role": key, "goal": "G", "backstory": "B", "llm": { "model": "openai/m", "api_key": key } });
+    let task = |agent: &str| json!({ "description": "D", "expected_output": "E", "agent": agent });
+    let agents = json!({ "a": agent("key-one"), "b": agent("key-two") });
+    project.write("crew.yaml", json!({ "agents": agents, "tasks": { "s": task("a"), "t": task("b") } }).to_string());
+
+    Ran::of(crew(&project, &["run"]).envs(model.variables())).exits(0);
+
+    let keys = [0, 1].map(|number| model.request(number).header("authorization").to_owned());
+    assert_eq!(keys, ["Bearer key-one", "Bearer key-two"]);
+}
+
+#[test]
 fn each_chat_completions_provider_reads_its_own_key() {
     for (name, variable, sent) in [
         ("gpt-4.1-mini", "OPENAI_API_KEY", "gpt-4.1-mini"),

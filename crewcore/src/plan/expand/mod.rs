@@ -64,6 +64,9 @@ impl<'a> Expander<'a> {
 
     /// Notes the user, the password and the query values of a URL. `written` is the URL before it was expanded.
     pub fn note_url(&mut self, url: &str, written: &str) {
+        if !url.contains(['@', '?']) {
+            return;
+        }
         let Ok(url) = Url::parse(url) else { return };
         self.note(&["user"], url.username());
         self.secrets.add("password", url.password().unwrap_or_default());
