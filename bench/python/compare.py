@@ -3,7 +3,6 @@
 import argparse
 import resource
 import statistics
-import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,7 +12,22 @@ import embedded
 import flows
 import jobs
 from chart import draw
-from trial import CREWAI_ADAPTER, CREWKIT, FLOOR, JOURNALLED, ON_RESPONSES, PEERS, RIG, TOOLS, Reading, Work, measure
+from trial import (
+    CREWAI_ADAPTER,
+    CREWKIT,
+    FLOOR,
+    JOURNALLED,
+    ON_RESPONSES,
+    PEERS,
+    RIG,
+    TOOLS,
+    Reading,
+    Work,
+    measure,
+    scripted_model,
+)
+
+import temporal
 
 EVERYONE = [CREWKIT, JOURNALLED, *PEERS]
 IN_RUST = [CREWKIT, JOURNALLED, ON_RESPONSES, FLOOR, RIG]
@@ -155,10 +169,26 @@ def embedded_speeds(name: str, servers: list[str]) -> None:
     print_table([name, "Reads, tokens a second", "Writes, tokens a second", "Peak memory, GB"], rows)
 
 
+def temporal_costs(model: str) -> None:
+    steps, runs = Work(calls=50), Work(crews=32, calls=1)
+
+    def trial(contender: str, address: str) -> list[float]:
+        step = temporal.measure(contender, steps, model, address).step
+        events, size = temporal.history_of_latest(address)
+        took = temporal.measure(contender, runs, model, address).whole
+        return [step * 1e3, events / steps.calls, size / steps.calls / 1e3, runs.crews / took]
+
+    contenders = [temporal.ON_TEMPORAL, temporal.BARE_WORKFLOW]
+    with temporal.development_server() as address:
+        rounds = [{one: trial(one, address) for one in contenders} for _ in range(5)]
+    rows = [[one, *(spread(list(column)) for column in zip(*(each[one] for each in rounds)))] for one in contenders]
+    print_table(["", "One tool step, ms", "Its events", "Its history, KB", "Runs a second, 32 at once"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parts = [*CONTESTS, "scaling", "flows", "service"]
-    parser.add_argument("--only", nargs="+", choices=[*parts, "embedded"], default=parts)
+    parser.add_argument("--only", nargs="+", choices=[*parts, "embedded", "temporal"], default=parts)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-1.7B-Instruct", help="for `--only embedded`")
     parser.add_argument("--beside", nargs="+", default=[], metavar="URL", help="servers that have the same model")
     parser.add_argument("--rust", action="store_true", help="leave out the peers in Python")
@@ -168,31 +198,29 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 
     panels: dict[str, dict[str, float]] = {}
-    with subprocess.Popen([TOOLS / "release/model"], stdout=subprocess.PIPE, text=True) as server:
-        try:
-            model = next(iter(server.stdout or [])).strip()
-            for name, contest in CONTESTS.items():
-                if name not in arguments.only:
-                    continue
-                print(f"{name}: {contest.work}", file=sys.stderr)
-                entered = [one for one in contest.contenders if one in IN_RUST or not arguments.rust]
-                readings = hold(replace(contest, contenders=entered), model)
-                figures = [{one: list(map(column.of, readings[one])) for one in entered} for column in contest.columns]
-                rows = [[one, *(spread(column[one]) for column in figures)] for one in entered]
-                print_table(["", *(column.title for column in contest.columns)], rows)
-                for column, values in zip(contest.columns, figures):
-                    if column.is_charted:
-                        panels[column.title] = {one: statistics.median(values[one]) for one in entered}
-            if "scaling" in arguments.only:
-                scaling(model)
-            if "flows" in arguments.only:
-                flow_costs([CREWKIT, JOURNALLED, *([] if arguments.rust else [flows.CREWAI])])
-            if "service" in arguments.only:
-                print_table(["", "Takes"], jobs.measure(model))
-            if "embedded" in arguments.only:
-                embedded_speeds(arguments.model, arguments.beside)
-        finally:
-            server.kill()
+    with scripted_model() as model:
+        for name, contest in CONTESTS.items():
+            if name not in arguments.only:
+                continue
+            print(f"{name}: {contest.work}", file=sys.stderr)
+            entered = [one for one in contest.contenders if one in IN_RUST or not arguments.rust]
+            readings = hold(replace(contest, contenders=entered), model)
+            figures = [{one: list(map(column.of, readings[one])) for one in entered} for column in contest.columns]
+            rows = [[one, *(spread(column[one]) for column in figures)] for one in entered]
+            print_table(["", *(column.title for column in contest.columns)], rows)
+            for column, values in zip(contest.columns, figures):
+                if column.is_charted:
+                    panels[column.title] = {one: statistics.median(values[one]) for one in entered}
+        if "scaling" in arguments.only:
+            scaling(model)
+        if "flows" in arguments.only:
+            flow_costs([CREWKIT, JOURNALLED, *([] if arguments.rust else [flows.CREWAI])])
+        if "service" in arguments.only:
+            print_table(["", "Takes"], jobs.measure(model))
+        if "embedded" in arguments.only:
+            embedded_speeds(arguments.model, arguments.beside)
+        if "temporal" in arguments.only:
+            temporal_costs(model)
     arguments.chart.write_text(draw(panels, rounded))
 
 

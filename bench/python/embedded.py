@@ -1,14 +1,13 @@
 """How fast the embedded model reads and writes, beside a server that has the same model."""
 
 import json
-import os
 import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from trial import TARGET
+from trial import CREW, peak_megabytes, with_peak_memory
 
 NOTES = "".join(f"On day {day} the keeper lit the lamp and counted the ships. " for day in range(1, 31))
 TOKENS_TO_WRITE = 64
@@ -39,9 +38,7 @@ def measure(llm: dict[str, object]) -> Speed:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "crew.yaml").write_text(json.dumps(project(llm)))
-        program = os.environ.get("CREW", TARGET / "release/crew")
-        flags = ["--quiet", "--no-journal", "--events", "/dev/stdout"]
-        command = ["/usr/bin/time", "--format=%M", "--output=kibibytes", str(program), "run", *flags]
+        command = with_peak_memory([CREW, "run", "--quiet", "--no-journal", "--events", "/dev/stdout"])
         first_seen: dict[str, float] = {}
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as crew:
             for event in (json.loads(line) for line in crew.stdout or [] if line.startswith('{"type"')):
@@ -55,5 +52,5 @@ def measure(llm: dict[str, object]) -> Speed:
         return Speed(
             reads=read / (first_seen["text"] - first_seen["task_started"]),
             writes=(usage["completion_tokens"] - 1) / (first_seen["model_replied"] - first_seen["text"]),
-            gigabytes=int((folder / "kibibytes").read_text()) * 1024 / 1e9,
+            gigabytes=peak_megabytes(folder) / 1e3,
         )

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from trial import CREWKIT, HERE, JOURNALLED, NO_TELEMETRY, TARGET, TOOLS
+from trial import CREW, CREWKIT, HERE, JOURNALLED, NO_TELEMETRY, TOOLS
 
 CREWAI = "CrewAI"
 
@@ -47,7 +47,7 @@ def seconds(contender: str, shape: str, length: int) -> float:
     """Ours is the whole process. CrewAI's is its kickoff alone, after its imports and after it has loaded the file."""
     state = {"type": "dict", "default": {"items": list(range(length)) if shape == "each" else []}}
     flow = {"name": shape, "state": state, "config": {"max_method_calls": length}, "methods": SHAPES[shape](length)}
-    ours = [os.environ.get("CREW", TARGET / "release/crew"), "run", "--quiet"]
+    ours: list[str | Path] = [CREW, "run", "--quiet"]
     commands: dict[str, list[str | Path]] = {
         CREWKIT: [*ours, "--no-journal"],
         JOURNALLED: ours,

@@ -12,9 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from trial import TARGET, TOOLS, ask
+from trial import CREW, TOOLS, ask
 
-CREW = os.environ.get("CREW", str(TARGET / "release/crew"))
 CLIENTS = 16
 IN_FLIGHT = 1000
 TIMED_JOBS = 2000

@@ -16,9 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from retrieval_data import Row, claims, memory_of, ndcg_at_10, questions, recall_at_5, rows
-from trial import HERE, NO_TELEMETRY, TARGET, TOOLS
+from trial import CREW, HERE, NO_TELEMETRY, TOOLS
 
-CREW = os.environ.get("CREW", str(TARGET / "release/crew"))
 MINI_LM = "local/sentence-transformers/all-MiniLM-L6-v2"
 AGENT = {"role": "Reader", "goal": "Read", "backstory": "Careful.", "max_iter": 1000}
 # Enough passages to hold ten different abstracts.

@@ -7,6 +7,8 @@ import subprocess
 import tempfile
 import time
 import urllib.request
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ from job import BACKSTORY, DESCRIPTION, EXPECTED_OUTPUT, GOAL, ROLE, Job
 HERE = Path(__file__).resolve().parent
 TARGET = HERE.parent.parent / "target"
 TOOLS = TARGET / "bench"
+CREW = os.environ.get("CREW", str(TARGET / "release/crew"))
 
 CREWKIT, JOURNALLED, FLOOR, RIG = "crewkit", "crewkit, journal on", "Floor", "rig"
 ON_RESPONSES = "crewkit, on Responses"
@@ -69,6 +72,16 @@ def ask(url: str, sent: dict[str, Any] | None = None) -> bytes:
         return bytes(response.read())
 
 
+@contextmanager
+def scripted_model() -> Iterator[str]:
+    """Starts the model's server, and yields its URL."""
+    with subprocess.Popen([TOOLS / "release/model"], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield next(iter(server.stdout or [])).strip()
+        finally:
+            server.kill()
+
+
 def script(work: Work, folder: Path) -> dict[str, Any]:
     path = str(folder / "$N.txt")
     # Not `read_text_file`: CrewAI's adapter sends null for its optional arguments, which the server refuses.
@@ -87,7 +100,8 @@ def prepare_server(work: Work, folder: Path) -> list[str]:
     return ["sh", "-c", f"echo >> {shlex.quote(str(folder / 'starts'))}; exec {server}"]
 
 
-def prepare_crewkit(job: Job, folder: Path, contender: str) -> list[str | Path]:
+def prepare_crewkit(job: Job, folder: Path, contender: str) -> list[str]:
+    """Writes the project, and returns the arguments that run it."""
     mcps = [{"command": job.server[0], "args": job.server[1:]}] if job.server else []
     agent = {"goal": GOAL, "backstory": BACKSTORY, "max_iter": job.max_turns, "mcps": mcps}
     task = {"description": DESCRIPTION, "expected_output": EXPECTED_OUTPUT}
@@ -99,50 +113,70 @@ def prepare_crewkit(job: Job, folder: Path, contender: str) -> list[str | Path]:
     (folder / "crew.yaml").write_text(json.dumps(crew))
     (folder / "inputs.jsonl").write_text("{}\n" * job.crews)
     each = ["--each", "inputs.jsonl", "--concurrency", str(job.crews)] if job.crews > 1 else []
-    program = os.environ.get("CREW", TARGET / "release/crew")
-    return [program, "run", "--json", "--quiet", *each, *([] if contender == JOURNALLED else ["--no-journal"])]
+    return ["run", "--json", "--quiet", *each]
 
 
-def measure(contender: str, work: Work, model: str) -> Reading:
+@contextmanager
+def staged(work: Work, model: str) -> Iterator[tuple[Job, Path]]:
+    """Scripts the model, and makes a folder to work in."""
     # Beside the build, because the temporary folder may be in memory, where a journal's sync is free.
     with tempfile.TemporaryDirectory(dir=TOOLS) as name:
         folder = Path(name)
-        job = Job(f"{model}/v1", work.crews, work.tasks, work.calls + 2, prepare_server(work, folder))
-        if contender in PEERS:
-            command = [*PEERS[contender], json.dumps(asdict(job))]
-        else:
-            command = prepare_crewkit(job, folder, contender)
         ask(f"{model}/script", script(work, folder))
-        environment = {"PATH": os.environ["PATH"], "HOME": name, "OPENAI_BASE_URL": job.base_url, **NO_TELEMETRY}
+        yield Job(f"{model}/v1", work.crews, work.tasks, work.calls + 2, prepare_server(work, folder)), folder
 
-        began = time.time()
-        ran = subprocess.run(
-            ["/usr/bin/time", "--format=%M", "--output=kibibytes", *command],
-            cwd=folder,
-            env={**environment, "OPENAI_API_KEY": "none"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        ended, tally = time.time(), json.loads(ask(f"{model}/tally"))
 
-        check(contender, work, ran, tally)
-        return Reading(
-            to_first_request=tally["first_request"] - began,
-            step=(tally["last_request"] - tally["first_request"]) / max(tally["requests"] - 1, 1),
-            requests_took=tally["last_reply"] - tally["first_request"],
-            whole=ended - began,
-            megabytes=int((folder / "kibibytes").read_text()) * 1024 / 1e6,
-            megabytes_sent=tally["bytes"] / 1e6,
-            server_starts=len((folder / "starts").read_text()) if work.on_filesystem_server else 0,
-        )
+def environment(folder: Path, model: str) -> dict[str, str]:
+    provider = {"OPENAI_BASE_URL": f"{model}/v1", "OPENAI_API_KEY": "none"}
+    return {"PATH": os.environ["PATH"], "HOME": str(folder), **provider, **NO_TELEMETRY}
+
+
+def with_peak_memory(command: Sequence[str | Path]) -> list[str | Path]:
+    return ["/usr/bin/time", "--format=%M", "--output=kibibytes", *command]
+
+
+def peak_megabytes(folder: Path) -> float:
+    """Of the command that ran in `folder` through `with_peak_memory`."""
+    return int((folder / "kibibytes").read_text()) * 1024 / 1e6
+
+
+def measure(contender: str, work: Work, model: str) -> Reading:
+    with staged(work, model) as (job, folder):
+        if contender in PEERS:
+            return timed(contender, [*PEERS[contender], json.dumps(asdict(job))], work, folder, model)
+        journal = [] if contender == JOURNALLED else ["--no-journal"]
+        return timed(contender, [CREW, *prepare_crewkit(job, folder, contender), *journal], work, folder, model)
+
+
+def timed(contender: str, command: Sequence[str | Path], work: Work, folder: Path, model: str) -> Reading:
+    began = time.time()
+    ran = subprocess.run(
+        with_peak_memory(command),
+        cwd=folder,
+        env=environment(folder, model),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    ended, tally = time.time(), json.loads(ask(f"{model}/tally"))
+
+    check(contender, work, ran, tally)
+    return Reading(
+        to_first_request=tally["first_request"] - began,
+        step=(tally["last_request"] - tally["first_request"]) / max(tally["requests"] - 1, 1),
+        requests_took=tally["last_reply"] - tally["first_request"],
+        whole=ended - began,
+        megabytes=peak_megabytes(folder),
+        megabytes_sent=tally["bytes"] / 1e6,
+        server_starts=len((folder / "starts").read_text()) if work.on_filesystem_server else 0,
+    )
 
 
 def check(contender: str, work: Work, ran: subprocess.CompletedProcess[str], tally: dict[str, Any]) -> None:
     """Each crew must give the last answer, after exactly the scripted requests, each with its tool's result."""
     lines = ran.stdout.splitlines()
-    if contender not in PEERS and ran.returncode == 0:
+    if contender.startswith(CREWKIT) and ran.returncode == 0:
         lines = [json.loads(output)["raw"] for output in (lines if work.crews > 1 else [ran.stdout])]
     found = (ran.returncode, lines.count(f"answer {work.tasks};"), tally["requests"], tally["missing_results"])
     wanted = (0, work.crews, work.crews * work.tasks * (work.calls + 1), 0)

@@ -1,5 +1,7 @@
 //! The work that a peer is given, as JSON in its one argument.
 
+pub mod floor;
+
 use std::process::Stdio;
 
 use anyhow::{Context, Result};
