@@ -170,19 +170,23 @@ def embedded_speeds(name: str, servers: list[str]) -> None:
 
 
 def temporal_costs(model: str) -> None:
-    steps, runs = Work(calls=50), Work(crews=32, calls=1)
+    steps, runs = Work(calls=40), Work(crews=32, calls=1)
 
-    def trial(contender: str, address: str) -> list[float]:
+    def figures(contender: str, address: str) -> list[float]:
         step = temporal.measure(contender, steps, model, address).step
         events, size = temporal.history_of_latest(address)
-        took = temporal.measure(contender, runs, model, address).whole
-        return [step * 1e3, events / steps.calls, size / steps.calls / 1e3, runs.crews / took]
+        many = temporal.measure(contender, runs, model, address)
+        return [step * 1e3, events / steps.calls, size / steps.calls / 1e3, runs.crews / many.whole, many.megabytes]
 
     contenders = [temporal.ON_TEMPORAL, temporal.BARE_WORKFLOW]
-    with temporal.development_server() as address:
-        rounds = [{one: trial(one, address) for one in contenders} for _ in range(5)]
-    rows = [[one, *(spread(list(column)) for column in zip(*(each[one] for each in rounds)))] for one in contenders]
-    print_table(["", "One tool step, ms", "Its events", "Its history, KB", "Runs a second, 32 at once"], rows)
+    rows = []
+    for server, settings in temporal.SERVERS.items():
+        with temporal.development_server(settings) as address:
+            rounds = [{one: figures(one, address) for one in contenders} for _ in range(5)]
+        for one in contenders:
+            rows.append([server, one, *(spread(list(column)) for column in zip(*(each[one] for each in rounds)))])
+    titles = ["One tool step, ms", "Its events", "Its history, KB", "Runs a second, 32 at once", "Peak memory, MB"]
+    print_table(["Server", "", *titles], rows)
 
 
 def main() -> None:

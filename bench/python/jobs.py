@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from trial import CREW, TOOLS, ask
+from trial import CREW, TOOLS, ask, megabytes_of
 
 CLIENTS = 16
 IN_FLIGHT = 1000
@@ -45,8 +45,7 @@ class Server:
         self.port = int(log.read_text().split("/mcp")[0].rsplit(":")[-1])
 
     def megabytes(self, field: str) -> float:
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.split(f"{field}:")[1].split()[0]) * 1024 / 1e6
+        return megabytes_of(self.process.pid, field)
 
     def holdings(self) -> str:
         return f"{self.megabytes('VmRSS'):.1f} MB, {len(os.listdir(f'/proc/{self.process.pid}/fd'))} descriptors"

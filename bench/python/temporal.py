@@ -7,23 +7,30 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from trial import TARGET, TOOLS, Reading, Work, environment, prepare_crewkit, staged, timed
+from trial import TARGET, TOOLS, Reading, Work, environment, megabytes_of, prepare_crewkit, staged, timed
 
 ON_TEMPORAL, BARE_WORKFLOW = "crewkit, on Temporal", "A bare workflow"
 TEMPORAL = TARGET / "temporal/bin/temporal"
 CREW = TOOLS / "crew-on-temporal"
+FAST_POLLING = "history.transferProcessorMaxPollRPS=10000"
+SERVERS = {
+    "As it comes": [],
+    "Polling fast": [FAST_POLLING],
+    "And with eager activities": [FAST_POLLING, "system.enableActivityEagerExecution=true"],
+}
 
 
 @contextmanager
-def running(command: Sequence[str | Path], folder: Path, variables: dict[str, str]) -> Iterator[None]:
+def running(command: Sequence[str | Path], folder: Path, variables: dict[str, str]) -> Iterator[int]:
+    """Yields the process's id."""
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command, cwd=folder, env=variables, stdout=quiet, stderr=quiet) as process:
         try:
-            yield
+            yield process.pid
         finally:
             process.kill()
 
@@ -41,11 +48,12 @@ def ask_server(address: str, *arguments: str) -> Any:
 
 
 @contextmanager
-def development_server() -> Iterator[str]:
-    """On SQLite, in a file. Yields its address."""
+def development_server(settings: list[str]) -> Iterator[str]:
+    """On SQLite, in a file. `settings` are dynamic configuration, as `KEY=VALUE`. Yields its address."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     flags = ["--headless", "--ip", "127.0.0.1", "--port", str(port), "--db-filename", "temporal.db"]
+    flags += [f"--dynamic-config-value={setting}" for setting in settings]
     with (
         tempfile.TemporaryDirectory(dir=TOOLS) as folder,
         running([TEMPORAL, "server", "start-dev", *flags], Path(folder), {"HOME": folder}),
@@ -55,14 +63,16 @@ def development_server() -> Iterator[str]:
 
 
 def measure(contender: str, work: Work, model: str, address: str) -> Reading:
+    """The memory is the worker's."""
     with staged(work, model) as (job, folder):
         if contender == BARE_WORKFLOW:
             command: list[str | Path] = [TOOLS / "release/bare_workflow", json.dumps(asdict(job)), address]
             return timed(contender, command, work, folder, model)
         arguments = prepare_crewkit(job, folder, contender)
         cluster = ["--temporal", address, "--task-queue", folder.name]
-        with running([CREW, "worker", *cluster], folder, environment(folder, model)):
-            return timed(contender, [CREW, *arguments, *cluster], work, folder, model)
+        with running([CREW, "worker", *cluster], folder, environment(folder, model)) as worker:
+            reading = timed(contender, [CREW, *arguments, *cluster], work, folder, model)
+            return replace(reading, megabytes=megabytes_of(worker, "VmHWM"))
 
 
 def history_of_latest(address: str) -> tuple[int, int]:

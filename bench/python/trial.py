@@ -140,6 +140,12 @@ def peak_megabytes(folder: Path) -> float:
     return int((folder / "kibibytes").read_text()) * 1024 / 1e6
 
 
+def megabytes_of(process_id: int, field: str) -> float:
+    """Of a process that is running. `field` is one of those in its `status`, such as `VmRSS`."""
+    status = Path(f"/proc/{process_id}/status").read_text()
+    return int(status.split(f"{field}:")[1].split()[0]) * 1024 / 1e6
+
+
 def measure(contender: str, work: Work, model: str) -> Reading:
     with staged(work, model) as (job, folder):
         if contender in PEERS:
