@@ -7,6 +7,7 @@
 use std::borrow::Cow;
 
 use lazy_regex::{Captures, regex};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Number, Value, json};
 
@@ -116,8 +117,8 @@ pub fn bytes_with_plain_integers(json: Vec<u8>) -> Vec<u8> {
     }
 }
 
-pub fn to_text(value: &Value) -> String {
-    with_plain_integers(value.to_string())
+pub fn to_text(value: &impl Serialize) -> String {
+    with_plain_integers(serde_json::to_string(value).unwrap_or_default())
 }
 
 /// `value` for a reader that knows only floats, such as a schema's validator.

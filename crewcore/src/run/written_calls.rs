@@ -76,6 +76,7 @@ pub(super) fn on_own_line<'a>(text: &'a str, tools: &[ToolDefinition]) -> Option
 pub(super) fn first_marker(text: &str) -> Option<usize> {
     let is_quoted = |at: &usize| text[..*at].ends_with('`') && !text[..*at].ends_with("```");
     let first = |marker: &&str| text.match_indices(marker).map(|(at, _)| at).find(|at| !is_quoted(at));
+    // Most answers have no marker, which `contains` finds out sooner than `match_indices`.
     let at = MARKERS.iter().filter(|marker| text.contains(*marker)).filter_map(first).min()?;
     // A tag such as `<minimax:tool_call>` starts before its marker.
     if text[at..].starts_with(':') { text[..at].rfind('<') } else { Some(at) }

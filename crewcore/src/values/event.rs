@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::base::json::with_plain_integers;
+use crate::base::json::to_text;
 use crate::values::output::{CrewOutput, TaskOutput, published};
 use crate::values::question::DecisionRecord;
 use crate::values::source::SourceRecord;
@@ -389,17 +389,16 @@ impl Event {
 
 /// `event` as one line of JSON, without the fields that only crewkit itself reads.
 pub fn published_line(event: &Event) -> String {
-    let line = match event {
+    match event {
         Event::RunFinished { run_id, output } => {
-            serde_json::to_string(&Event::RunFinished { run_id: run_id.clone(), output: published(output) })
+            to_text(&Event::RunFinished { run_id: run_id.clone(), output: published(output) })
         }
         Event::QuestionAnswered { run_id, decision } => {
             let decision = DecisionRecord { digest: None, ..decision.clone() };
-            serde_json::to_string(&Event::QuestionAnswered { run_id: run_id.clone(), decision })
+            to_text(&Event::QuestionAnswered { run_id: run_id.clone(), decision })
         }
-        other => serde_json::to_string(other),
-    };
-    with_plain_integers(line.unwrap_or_default())
+        other => to_text(other),
+    }
 }
 
 pub fn run_finished(output: CrewOutput) -> Event {

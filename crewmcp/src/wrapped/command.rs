@@ -61,7 +61,7 @@ impl CommandTool {
             given.entry(name).or_insert_with(|| default.clone());
         }
         let process = Process { args: self.filled_arguments(&given)?, ..self.process.clone() };
-        let input = json::to_text(&given.into()) + "\n";
+        let input = json::to_text(&given) + "\n";
         let fault = match run_to_end(&process, input.as_bytes(), &self.report.secrets).await {
             Ok(Finished { status, output, .. }) if status.success() => return Ok(output.trim_end().to_owned()),
             Ok(Finished { status, output, errors }) => {

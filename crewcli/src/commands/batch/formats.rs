@@ -50,7 +50,7 @@ impl Format {
             Self::Xlsx => write_xlsx(&mut file, header, rows).map_err(io::Error::other)?,
             Self::JsonLines => {
                 for row in rows {
-                    writeln!(file, "{}", json::to_text(&header.iter().zip(row?).collect()))?;
+                    writeln!(file, "{}", json::to_text(&header.iter().zip(row?).collect::<Value>()))?;
                 }
             }
         }

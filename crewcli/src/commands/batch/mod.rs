@@ -241,6 +241,5 @@ fn print(output: &CrewOutput, inputs: Inputs) -> Result<(), Stop> {
         output: CrewOutput,
         inputs: Inputs,
     }
-    let line = serde_json::to_string(&Line { output: published(output), inputs }).unwrap_or_default();
-    screen::print(&crewcore::base::json::with_plain_integers(line))
+    screen::print(&crewcore::base::json::to_text(&Line { output: published(output), inputs }))
 }

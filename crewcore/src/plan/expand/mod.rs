@@ -64,6 +64,7 @@ impl<'a> Expander<'a> {
 
     /// Notes the user, the password and the query values of a URL. `written` is the URL before it was expanded.
     pub fn note_url(&mut self, url: &str, written: &str) {
+        // Most URLs have none of these, and each kickoff would parse them for nothing.
         if !url.contains(['@', '?']) {
             return;
         }
